@@ -1,0 +1,1 @@
+"""Finds mirrors in camera streams."""

@@ -1,0 +1,3 @@
+from mirror_perception.cli.main import main
+
+main()

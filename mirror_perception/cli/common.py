@@ -1,0 +1,39 @@
+"""Options and output that several commands share."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, TypeVar
+
+import typer
+from rich.console import Console
+from rich.progress import track
+
+from mirror_perception.engines.selection import Backend
+from mirror_perception.settings import Settings
+
+Item = TypeVar("Item")
+
+DEFAULTS = Settings()
+console = Console(stderr=True)
+
+
+def _described(setting: str) -> Any:
+    return typer.Option(help=Settings.model_fields[setting].description)
+
+
+ModelOption = Annotated[str, _described("model")]
+BackendOption = Annotated[Backend, _described("backend")]
+ThresholdOption = Annotated[float, _described("threshold")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+
+
+def progress(items: Iterable[Item], label: str) -> Iterable[Item]:
+    return track(items, label, console=console, transient=True, disable=not console.is_terminal)
+
+
+def print_figures(figures: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(figures))
+        return
+    for name, value in figures.items():
+        print(f"{name:<22}{round(value, 4) if isinstance(value, float) else value}")

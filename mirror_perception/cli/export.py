@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mirror_perception.errors import InputError
+
+
+def export(
+    checkpoint: Annotated[Path, typer.Argument(help="The checkpoint.pt of a training run.")],
+    out: Annotated[Path, typer.Option(help="The ONNX file to write.")],
+    calibration: Annotated[
+        list[Path] | None, typer.Option(help="Data sets for int8 ranges; by default the run's own.")
+    ] = None,
+    calibration_frames: Annotated[int, typer.Option(min=1)] = 200,
+    overwrite: bool = False,
+) -> None:
+    """Write a trained model as the ONNX file that every backend runs."""
+    from mirror_perception.evaluation.datasets import read_dataset
+    from mirror_perception.training import export as exporting
+    from mirror_perception.training.checkpoint import load_checkpoint
+    from mirror_perception.training.samples import Examples
+
+    if out.exists() and not overwrite:
+        raise InputError(f"{out} exists; pass --overwrite to replace it")
+    model, run = load_checkpoint(checkpoint)
+    datasets = [read_dataset(Path(path)) for path in calibration or run["recipe"]["datasets"]]
+    examples = Examples(datasets, model.frame_size, composites=0)
+    exporting.export(model, examples.typical_frames(calibration_frames), out)
+    print(out)

@@ -1,0 +1,1 @@
+"""From a colour frame to a mirror probability."""

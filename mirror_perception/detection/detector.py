@@ -1,0 +1,60 @@
+"""Colour frames in, mirror probability out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from mirror_perception.detection.frame_buffer import FrameBuffer
+from mirror_perception.engines.protocol import Engine
+from mirror_perception.errors import BackendError, InputError
+
+
+@dataclass(frozen=True)
+class Detection:
+    """Full-size maps are made on first use, so that nobody pays for one they do not read."""
+
+    probability: NDArray  # float32, at the network's resolution
+    size: tuple[int, int]  # the frame's height and width
+    threshold: float
+
+    @cached_property
+    def confidence(self) -> NDArray:
+        """uint8 probability at the frame's size."""
+        return cv2.resize(cv2.convertScaleAbs(self.probability, alpha=255), self.size[::-1])
+
+    @cached_property
+    def mask(self) -> NDArray:
+        """255 on mirrors and 0 elsewhere, at the frame's size."""
+        return cv2.threshold(self.confidence, 255 * self.threshold, 255, cv2.THRESH_BINARY)[1]
+
+
+class Detector:
+    def __init__(self, engine: Engine, threshold: float = 0.5) -> None:
+        self.engine = engine
+        self.threshold = threshold
+        self._buffer = FrameBuffer(engine.memory_shape)
+
+    def reset(self) -> None:
+        """Forget earlier frames; call it between unrelated images."""
+        self._buffer.clear()
+
+    def detect(self, rgb: NDArray) -> Detection:
+        if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
+            raise InputError(f"expected an H, W, 3 uint8 RGB image, got {rgb.shape} {rgb.dtype}")
+        frame = shrink(rgb, self.engine.frame_size)
+        logits, features = self.engine.infer(frame, self._buffer.memory)
+        if not np.isfinite(logits).all():
+            self.reset()
+            raise BackendError(f"{self.engine.description} returned logits that are not finite")
+        self._buffer.push(frame, features)
+        return Detection(0.5 + 0.5 * np.tanh(logits / 2), rgb.shape[:2], self.threshold)
+
+
+def shrink(rgb: NDArray, size: tuple[int, int]) -> NDArray:
+    """Sample at twice the size and average: near INTER_AREA, at a cost that the input cannot raise."""
+    height, width = size
+    doubled = cv2.resize(rgb, (2 * width, 2 * height))
+    return cv2.resize(doubled, (width, height), interpolation=cv2.INTER_AREA)

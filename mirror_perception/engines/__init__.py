@@ -1,0 +1,1 @@
+"""Runtimes for an exported model, behind one protocol."""

@@ -1,0 +1,33 @@
+"""Rewrites the calibrated linear layers of a graph to run in int8."""
+
+import numpy as np
+
+from mirror_perception.engines.model_file import Int8Layer
+from mirror_perception.engines.openvino_runtime import ops, ov
+
+
+def use_int8(model: ov.Model, layers: dict[str, Int8Layer]) -> None:
+    """Each becomes a 1x1 convolution: on AVX2, OpenVINO's int8 MatMul is no faster than fp32."""
+    tensors = {
+        name: output for op in model.get_ops() for output in op.outputs() for name in output.names
+    }
+    for name, layer in layers.items():
+        int8, scale, step = (
+            tensors[f"{name}.{part}"].get_node().get_data() for part in ("int8", "scale", "step")
+        )
+        low = np.array(layer.low, np.float32)
+        bias = tensors[name.removesuffix("weight") + "bias"].get_node().get_data()
+        bias = bias + (int8 * scale / step) @ low
+
+        tokens = tensors[layer.input]  # 1, N, C
+        levels = ops.add(ops.multiply(tokens, 1 / step), -low / step)
+        levels = ops.fake_quantize(levels, *np.array([0, 255, 0, 255], np.float32), 256)
+        levels = ops.transpose(ops.reshape(levels, [1, 1, -1, len(low)], False), [0, 3, 1, 2])
+        kernel = ops.convert(ops.constant(int8[..., None, None].copy()), np.float32)
+        kernel = ops.multiply(kernel, scale[..., None, None].copy())
+        product = ops.convolution(levels, kernel, [1, 1], [0, 0], [0, 0], [1, 1])
+        result = ops.transpose(ops.add(product, bias[None, :, None, None]), [0, 2, 3, 1])
+        result = ops.reshape(result, [1, -1, len(bias)], False).output(0)
+        tensors[layer.output].replace(result)
+        tensors[layer.output] = result
+    model.validate_nodes_and_infer_types()

@@ -1,0 +1,50 @@
+"""Picks a backend and loads a model on it."""
+
+import importlib
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal
+
+from mirror_perception.engines.protocol import Engine
+from mirror_perception.errors import BackendError, missing_dependency
+
+logger = logging.getLogger(__name__)
+
+Backend = Literal["auto", "tensorrt", "openvino", "torch"]
+FASTEST_FIRST = ("tensorrt", "openvino", "torch")
+
+
+def load_engine(model: Path, backend: Backend = "auto", threads: int = 0) -> Engine:
+    """`threads` 0 uses every core."""
+    engine: Engine = _first_that_works(backend, lambda module: module.load(model, threads))
+    logger.info("running %s with %s", model.name, engine.description)
+    return engine
+
+
+def build_engine(model: Path, backend: Backend = "auto") -> Path:
+    if backend == "torch":
+        raise BackendError("the torch backend has no engine to build")
+    # `auto` must choose as the node will, so the engine has to run here as well as build.
+    path: Path = _first_that_works(backend, lambda module: module.build(model, backend == "auto"))
+    if not path.exists():
+        raise BackendError(f"cannot write {path}; set XDG_CACHE_HOME to a writable folder")
+    return path
+
+
+def _first_that_works(backend: Backend, attempt: Callable[[ModuleType], Any]) -> Any:
+    """Only `auto` falls back, and it says why."""
+    reasons = []
+    for name in FASTEST_FIRST if backend == "auto" else (backend,):
+        try:
+            result = attempt(importlib.import_module(f"mirror_perception.engines.{name}_engine"))
+        except ImportError as error:
+            reasons.append(f"{name}: {missing_dependency(error)}")
+        except (BackendError, RuntimeError) as error:
+            reasons.append(f"{name}: {' '.join(str(error).split())}")
+        else:
+            for reason in reasons:
+                logger.info("passed over %s", reason)
+            return result
+    raise BackendError(f"cannot run the model on {'; '.join(reasons)}")

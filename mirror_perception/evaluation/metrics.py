@@ -1,0 +1,64 @@
+"""Scores for predicted masks. Per-image figures are averaged over the frames that hold a mirror."""
+
+from collections import defaultdict
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+FALSE_ALARM_AREA = 0.01
+BETA_SQUARED = 0.3
+BOUNDARY_WIDTH = 0.02  # of the image's diagonal
+
+
+class Scores:
+    def __init__(self) -> None:
+        self._per_frame: dict[str, list[float]] = defaultdict(list)
+        self._shared = self._union = 0
+
+    def add(self, mask: NDArray, probability: NDArray, truth: NDArray) -> None:
+        self._shared += np.count_nonzero(mask & truth)
+        self._union += np.count_nonzero(mask | truth)
+        if truth.any():
+            figures = mirror_frame_scores(mask, probability, truth)
+        else:
+            figures = {"false_alarm_rate": mask.mean() > FALSE_ALARM_AREA}
+        for name, value in figures.items():
+            self._per_frame[name].append(float(value))
+
+    def summary(self) -> dict[str, float]:
+        figures: dict[str, float] = {
+            "mirror_frames": len(self._per_frame.get("iou", ())),
+            "mirror_free_frames": len(self._per_frame.get("false_alarm_rate", ())),
+        }
+        figures |= {name: float(np.mean(values)) for name, values in sorted(self._per_frame.items())}
+        if self._union:
+            figures["pooled_iou"] = float(self._shared / self._union)
+        return figures
+
+
+def mirror_frame_scores(mask: NDArray, probability: NDArray, truth: NDArray) -> dict[str, float]:
+    recall = _share(mask, of=truth)
+    precision = _share(truth, of=mask)
+    return {
+        "iou": iou(mask, truth),
+        "boundary_iou": iou(_boundary(mask), _boundary(truth)),
+        "accuracy": float(np.mean(mask == truth)),
+        "mae": float(np.abs(probability - truth).mean()),
+        "ber": 50 * (1 - recall + _share(mask, of=~truth)),
+        "f_beta": (1 + BETA_SQUARED) * precision * recall / max(BETA_SQUARED * precision + recall, 1e-12),
+    }
+
+
+def iou(first: NDArray, second: NDArray) -> float:
+    return _share(first & second, of=first | second)
+
+
+def _share(pixels: NDArray, of: NDArray) -> float:
+    return float(np.count_nonzero(pixels & of) / max(int(np.count_nonzero(of)), 1))
+
+
+def _boundary(mask: NDArray) -> NDArray:
+    reach = max(1, round(BOUNDARY_WIDTH * np.hypot(*mask.shape)))
+    square = np.ones((2 * reach + 1, 2 * reach + 1), np.uint8)
+    return mask & (cv2.erode(mask.astype(np.uint8), square, borderValue=(0,)) == 0)

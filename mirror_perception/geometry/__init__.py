@@ -1,0 +1,1 @@
+"""Cameras, planes and depth."""

@@ -1,0 +1,1 @@
+"""ROS messages to and from numpy, for rclpy and rosbags objects alike."""

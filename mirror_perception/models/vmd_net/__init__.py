@@ -1,0 +1,1 @@
+"""VMD-Net (Lin, Tan and Lau, CVPR 2023)."""

@@ -1,0 +1,1 @@
+"""Rooms, sensors and a robot."""

@@ -1,0 +1,29 @@
+"""Camera paths through random rooms."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mirror_perception.geometry.camera import Camera
+from mirror_perception.simulation import materials
+from mirror_perception.simulation.rendering import View, camera_pose, render
+from mirror_perception.simulation.rooms import random_room
+
+MAIN_FEATURES = ("floor_mirror", "doorway", "floor_mirror", "wall_mirror", "floor_mirror", "doorway")
+
+
+def approach(seed: int, camera: Camera, frames: int, samples: int = 8) -> Iterator[View]:
+    """Drive toward a room's main feature, which the seed picks from MAIN_FEATURES in turn."""
+    rng = np.random.default_rng(seed)
+    room = random_room(rng, MAIN_FEATURES[seed % len(MAIN_FEATURES)])
+    robot, height_m = materials.paint(rng), rng.uniform(0.3, 1.4)
+    pitch_rad = rng.uniform(-0.12, 0.12) + 0.25 * (1 - height_m)
+    start = rng.uniform([1.2, 0.88], np.minimum(room.size_m[:2] - 0.88, [4, np.inf]))
+    goal = room.main_feature_m[:2]
+    gaze_rad = rng.uniform(-0.45, 0.45, 2)
+    for progress in np.linspace(0, 1, frames):
+        position = start + 0.4 * progress * (goal + np.array([0.4, 0]) - start)
+        east, north = goal - position
+        yaw_rad = np.arctan2(north, east) + np.interp(progress, [0, 1], gaze_rad)
+        pose = camera_pose(np.append(position, height_m), yaw_rad, pitch_rad)
+        yield render(room, camera, pose, robot, samples)

@@ -1,0 +1,125 @@
+"""What a robot's camera sees in a room: colour from Mitsuba, with exact depth and masks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import mitsuba as mi
+import numpy as np
+from numpy.typing import NDArray
+
+from mirror_perception.geometry.camera import Camera
+from mirror_perception.simulation.boxes import Box, Material, cast, yaw_pose
+from mirror_perception.simulation.rooms import Room, robot_boxes
+
+mi.set_variant("scalar_rgb")
+
+BODY_FROM_OPTICAL = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1.0]])
+
+
+@dataclass(frozen=True)
+class View:
+    rgb: NDArray
+    depth_m: NDArray  # as a sensor reports it: through the mirror
+    mask: NDArray
+
+
+def camera_pose(position_m: NDArray, yaw_rad: float, pitch_up_rad: float = 0.0) -> NDArray:
+    """world_from_camera, for the optical frame."""
+    tilt = np.eye(4)
+    tilt[:3, :3] = cv2.Rodrigues(np.array([pitch_up_rad, 0, 0]))[0]
+    return yaw_pose(position_m, yaw_rad) @ BODY_FROM_OPTICAL @ tilt
+
+
+def render(
+    room: Room, camera: Camera, world_from_camera: NDArray, robot: Material, samples: int = 8
+) -> View:
+    position, forward = world_from_camera[:3, 3], world_from_camera[:3, 2]
+    boxes = room.boxes + robot_boxes(position, np.arctan2(forward[1], forward[0]), robot)
+    directions = camera.rays.reshape(-1, 3) @ world_from_camera[:3, :3].T
+    depth_m, mask = cast(boxes, position, directions)
+
+    scene: dict[str, Any] = {
+        "type": "scene",
+        "integrator": {"type": "path", "max_depth": 5, "rr_depth": 4},
+        "sensor": _sensor(camera, world_from_camera),
+    }
+    scene |= {f"box{index}": _shape(box) for index, box in enumerate(boxes)}
+    scene |= {f"lamp{index}": _lamp(lamp_m) for index, lamp_m in enumerate(room.lamps_m)}
+    radiance = np.array(mi.render(mi.load_dict(scene), spp=samples))
+    shape = camera.height, camera.width
+    return View(_develop(radiance), depth_m.reshape(shape), mask.reshape(shape))
+
+
+def _develop(radiance: NDArray) -> NDArray:
+    """Auto-exposure, a soft shoulder and noise reduction, as in a camera."""
+    exposed = 1 - np.exp(-radiance * 0.42 / max(float(np.median(radiance)), 1e-4))
+    rgb = (255 * exposed ** (1 / 2.0)).astype(np.uint8)
+    return cv2.bilateralFilter(cv2.medianBlur(rgb, 3), 7, 35, 3)
+
+
+def _sensor(camera: Camera, world_from_camera: NDArray) -> dict[str, Any]:
+    return {
+        "type": "perspective",
+        "fov": float(np.degrees(2 * np.arctan(camera.width / 2 / camera.fx))),
+        # Mitsuba's camera has x left and y up.
+        "to_world": mi.ScalarTransform4f(world_from_camera @ np.diag([-1, -1, 1, 1])),
+        "sampler": {"type": "multijitter"},
+        "film": {"type": "hdrfilm", "width": camera.width, "height": camera.height},
+    }
+
+
+def _lamp(position_m: NDArray) -> dict[str, Any]:
+    return {"type": "point", "position": position_m.tolist(), "intensity": _rgb(np.full(3, 4.0))}
+
+
+def _shape(box: Box) -> dict[str, Any]:
+    material = box.material
+    colour = _rgb(np.minimum(material.colour, 0.95), material.repeats)
+    if material.mirror:
+        bsdf = {"type": "conductor", "specular_reflectance": colour}
+    elif material.glossy:
+        bsdf = {"type": "plastic", "diffuse_reflectance": colour}
+    else:
+        bsdf = {"type": "diffuse", "reflectance": colour}
+    shape = _ellipsoid(box, bsdf) if box.rounded else None
+    return shape or {
+        "type": "cube",
+        "to_world": mi.ScalarTransform4f(box.world_from_unit),
+        "bsdf": bsdf,
+        **_glow(material),
+    }
+
+
+def _glow(material: Material) -> dict[str, Any]:
+    if not material.glow:
+        return {}
+    return {"emitter": {"type": "area", "radiance": _rgb(material.colour * material.glow)}}
+
+
+def _ellipsoid(box: Box, bsdf: dict[str, Any], steps: int = 13) -> Any:
+    """A mesh, because Mitsuba's sphere cannot be stretched."""
+    polar, azimuth = np.meshgrid(np.linspace(0, np.pi, steps), np.linspace(0, 2 * np.pi, steps))
+    ring = np.sin(polar)
+    unit = np.dstack([ring * np.cos(azimuth), ring * np.sin(azimuth), np.cos(polar), ring * 0 + 1])
+    corners = np.arange(steps**2).reshape(steps, steps)[:-1, :-1].reshape(-1, 1)
+    faces = corners + np.array([0, 1, steps, 1, steps + 1, steps])
+    properties = mi.Properties()
+    properties["bsdf"] = mi.load_dict(bsdf)
+    mesh = mi.Mesh("ellipsoid", steps**2, faces.size // 3, props=properties)
+    buffers = mi.traverse(mesh)
+    buffers["vertex_positions"] = (unit @ box.world_from_unit.T)[..., :3].ravel()
+    buffers["faces"] = faces.ravel()
+    buffers.update()
+    return mesh
+
+
+def _rgb(colour: NDArray, repeats: tuple[float, float] = (1, 1)) -> dict[str, Any]:
+    if colour.ndim == 1:
+        return {"type": "rgb", "value": colour.tolist()}
+    return {
+        "type": "bitmap",
+        "bitmap": mi.Bitmap(colour.astype(np.float32)),
+        "raw": True,
+        "to_uv": mi.ScalarTransform3f().scale(list(repeats)),
+    }

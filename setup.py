@@ -1,0 +1,42 @@
+from glob import glob
+
+from setuptools import find_packages, setup
+
+NAME = "mirror_perception"
+TORCH = ["torch>=2.8", "onnx>=1.16"]
+SIMULATION = ["mitsuba>=3.6"]
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Finds mirrors in camera streams, for ROS 2 robots",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["py.typed", "weights/*"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/config", glob("config/*.*")),
+        # Where `ros2 run` and `ros2 launch` look, after colcon and after pip alike.
+        (f"lib/{NAME}", ["scripts/mirror-perception"]),
+    ],
+    entry_points={"console_scripts": [f"mirror-perception = {NAME}.cli.main:main"]},
+    install_requires=[
+        "numpy>=1.21",
+        "opencv-python-headless>=4.5",
+        "openvino>=2025.1",
+        "pillow>=9.4",
+        "pydantic>=2.5",
+        "pyyaml>=5.4",
+        "rich>=13",
+        "typer>=0.19",
+    ],
+    extras_require={
+        "tensorrt": ["onnx>=1.16", "cuda-python>=12.6"],
+        "torch": TORCH,
+        "train": [*TORCH, "onnxscript>=0.3", "huggingface-hub", "safetensors"],
+        "simulation": SIMULATION,
+    },
+)
