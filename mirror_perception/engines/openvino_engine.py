@@ -48,7 +48,7 @@ def load(model: Path, threads: int) -> OpenVinoEngine:
     def restore(blob: bytes) -> OpenVinoEngine:
         return OpenVinoEngine(core.import_model(io.BytesIO(blob), "CPU", config), device)
 
-    def build() -> tuple[OpenVinoEngine, bytes]:
+    def compile_graph() -> tuple[OpenVinoEngine, bytes]:
         graph, info = _read(core, model)
         if HAS_INT8_KERNELS and info.int8_layers:
             use_int8(graph, info.int8_layers)
@@ -60,7 +60,12 @@ def load(model: Path, threads: int) -> OpenVinoEngine:
         compiled.export_model(blob)
         return engine, blob.getvalue()
 
-    return load_or_build(engine_path(model), restore, build)
+    return load_or_build(engine_path(model), restore, compile_graph)
+
+
+def build(model: Path, must_run: bool) -> Path:
+    load(model, threads=0)
+    return engine_path(model)
 
 
 def _read(core: ov.Core, model: Path) -> tuple[ov.Model, ModelInfo]:

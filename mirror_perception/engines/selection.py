@@ -24,8 +24,6 @@ def load_engine(model: Path, backend: Backend = "auto", threads: int = 0) -> Eng
 
 
 def build_engine(model: Path, backend: Backend = "auto") -> Path:
-    if backend == "torch":
-        raise BackendError("the torch backend has no engine to build")
     # `auto` must choose as the node will, so the engine has to run here as well as build.
     path: Path = _first_that_works(backend, lambda module: module.build(model, backend == "auto"))
     if not path.exists():

@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 from numpy.typing import NDArray
 
+from mirror_perception.errors import BackendError
 from mirror_perception.models.catalogue import load_exported
 from mirror_perception.models.streaming import StreamingModel
 
@@ -28,3 +29,7 @@ def load(model: Path, threads: int) -> TorchEngine:
     if threads:
         torch.set_num_threads(threads)
     return TorchEngine(load_exported(model).to("cuda" if torch.cuda.is_available() else "cpu"))
+
+
+def build(model: Path, must_run: bool) -> Path:
+    raise BackendError("it has no engine to build")

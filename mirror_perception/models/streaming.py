@@ -55,7 +55,8 @@ class StreamingModel(nn.Module):
 def normalise(frame: Tensor) -> Tensor:
     """B, H, W, 3 uint8 -> B, 3, H, W as the pretrained backbones expect."""
     mean, std = (torch.tensor(values, device=frame.device) for values in (IMAGENET_MEAN, IMAGENET_STD))
-    return (frame.permute(0, 3, 1, 2).float() - mean[:, None, None]) / std[:, None, None]
+    # The cast comes first: it is all that TensorRT can do with uint8.
+    return (frame.float().permute(0, 3, 1, 2) - mean[:, None, None]) / std[:, None, None]
 
 
 def mark_filled(features: Tensor) -> Tensor:

@@ -3,16 +3,10 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
 from mirror_perception.evaluation.datasets import CLIP_LAYOUT
 from mirror_perception.files import write_image, write_mask
 from mirror_perception.simulation.rendering import View
-
-
-def to_millimetres(depth_m: NDArray) -> NDArray:
-    return np.where(depth_m < 60, depth_m * 1000, 0).round().astype(np.uint16)
+from mirror_perception.simulation.sensors import to_millimetres
 
 
 def write_clip(folder: Path, views: Iterable[View]) -> None:

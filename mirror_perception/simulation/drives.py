@@ -6,8 +6,9 @@ import numpy as np
 
 from mirror_perception.geometry.camera import Camera
 from mirror_perception.simulation import materials
-from mirror_perception.simulation.rendering import View, camera_pose, render
+from mirror_perception.simulation.rendering import View, render
 from mirror_perception.simulation.rooms import random_room
+from mirror_perception.simulation.sensors import camera_pose
 
 MAIN_FEATURES = ("floor_mirror", "doorway", "floor_mirror", "wall_mirror", "floor_mirror", "doorway")
 

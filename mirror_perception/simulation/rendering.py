@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mirror_perception.geometry.camera import Camera
-from mirror_perception.simulation.boxes import Box, Material, cast, yaw_pose
+from mirror_perception.simulation.boxes import Box, Material
 from mirror_perception.simulation.rooms import Room, robot_boxes
+from mirror_perception.simulation.sensors import look
 
 mi.set_variant("scalar_rgb")
-
-BODY_FROM_OPTICAL = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1.0]])
 
 
 @dataclass(frozen=True)
@@ -24,21 +23,11 @@ class View:
     mask: NDArray
 
 
-def camera_pose(position_m: NDArray, yaw_rad: float, pitch_up_rad: float = 0.0) -> NDArray:
-    """world_from_camera, for the optical frame."""
-    tilt = np.eye(4)
-    tilt[:3, :3] = cv2.Rodrigues(np.array([pitch_up_rad, 0, 0]))[0]
-    return yaw_pose(position_m, yaw_rad) @ BODY_FROM_OPTICAL @ tilt
-
-
 def render(
     room: Room, camera: Camera, world_from_camera: NDArray, robot: Material, samples: int = 8
 ) -> View:
     position, forward = world_from_camera[:3, 3], world_from_camera[:3, 2]
     boxes = room.boxes + robot_boxes(position, np.arctan2(forward[1], forward[0]), robot)
-    directions = camera.rays.reshape(-1, 3) @ world_from_camera[:3, :3].T
-    depth_m, mask = cast(boxes, position, directions)
-
     scene: dict[str, Any] = {
         "type": "scene",
         "integrator": {"type": "path", "max_depth": 5, "rr_depth": 4},
@@ -47,8 +36,7 @@ def render(
     scene |= {f"box{index}": _shape(box) for index, box in enumerate(boxes)}
     scene |= {f"lamp{index}": _lamp(lamp_m) for index, lamp_m in enumerate(room.lamps_m)}
     radiance = np.array(mi.render(mi.load_dict(scene), spp=samples))
-    shape = camera.height, camera.width
-    return View(_develop(radiance), depth_m.reshape(shape), mask.reshape(shape))
+    return View(_develop(radiance), *look(boxes, camera, world_from_camera))
 
 
 def _develop(radiance: NDArray) -> NDArray:
@@ -73,7 +61,7 @@ def _lamp(position_m: NDArray) -> dict[str, Any]:
     return {"type": "point", "position": position_m.tolist(), "intensity": _rgb(np.full(3, 4.0))}
 
 
-def _shape(box: Box) -> dict[str, Any]:
+def _shape(box: Box) -> Any:
     material = box.material
     colour = _rgb(np.minimum(material.colour, 0.95), material.repeats)
     if material.mirror:
@@ -82,8 +70,9 @@ def _shape(box: Box) -> dict[str, Any]:
         bsdf = {"type": "plastic", "diffuse_reflectance": colour}
     else:
         bsdf = {"type": "diffuse", "reflectance": colour}
-    shape = _ellipsoid(box, bsdf) if box.rounded else None
-    return shape or {
+    if box.rounded:
+        return _ellipsoid(box, bsdf)
+    return {
         "type": "cube",
         "to_world": mi.ScalarTransform4f(box.world_from_unit),
         "bsdf": bsdf,

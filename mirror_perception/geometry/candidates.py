@@ -1,0 +1,76 @@
+"""Checks each part of a mask against depth: fit a plane, complete the part, verify it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mirror_perception.geometry.plane_fit import RING_CELLS, fit_foot, fit_surround, grow
+from mirror_perception.geometry.reflection import Surroundings, Verdict, verify
+from mirror_perception.geometry.regions import Outline, Relief, split_regions
+from mirror_perception.geometry.sightings import DepthView
+
+MAX_FITTED = 4
+MIN_FITTED_CELLS = 30
+
+
+@dataclass(frozen=True)
+class Candidate:
+    region: NDArray  # as the network marked it, on the view's grid
+    completed: NDArray
+    outline: Outline | None  # None where the plane is unknown
+    verdict: Verdict
+    surround_m: float  # the depth around it; 0 where there is none
+
+    @property
+    def rejected(self) -> bool:
+        return self.verdict in (Verdict.FLAT, Verdict.OPEN)
+
+    def unchecked(self) -> "Candidate":
+        return replace(self, completed=self.region, verdict=Verdict.UNKNOWN)
+
+
+def examine(view: DepthView, suspected: NDArray, around: Surroundings | None) -> list[Candidate]:
+    """Without surroundings, as when the lens is uncalibrated, reflections are not checked."""
+    real = np.isfinite(view.depth_m) & ~suspected
+    candidates = []
+    for rank, region in enumerate(split_regions(suspected)):
+        ring_m = view.depth_m[grow(region, RING_CELLS) & real]
+        candidate = Candidate(region, region, None, Verdict.UNKNOWN, float(np.median(ring_m)) if len(ring_m) else 0.0)
+        if rank < MAX_FITTED and np.count_nonzero(region) >= MIN_FITTED_CELLS:
+            candidate = _in_wall(view, candidate, real, around)
+            if around and view.level and candidate.verdict in (Verdict.UNKNOWN, Verdict.OPEN):
+                candidate = _free_standing(view, candidate, real, around) or candidate
+        candidates.append(candidate)
+    return candidates
+
+
+def _in_wall(view: DepthView, candidate: Candidate, real: NDArray, around: Surroundings | None) -> Candidate:
+    region = candidate.region
+    plane = fit_surround(view, region, real)
+    if plane is None:
+        return candidate
+    relief = Relief(view, plane)
+    if relief.is_flat(region):
+        return replace(candidate, outline=relief.outline(region), verdict=Verdict.FLAT)
+    completed = relief.completed(region)
+    if np.count_nonzero(completed) > 1.2 * np.count_nonzero(region):
+        relief = Relief(view, fit_surround(view, completed, real & ~completed) or plane)
+    return _verified(replace(candidate, completed=completed), relief, around)
+
+
+def _free_standing(view: DepthView, candidate: Candidate, real: NDArray, around: Surroundings) -> Candidate | None:
+    plane = fit_foot(view, candidate.region, real)
+    tried = candidate.outline
+    if plane is None or (tried and abs(tried.wall.height_above(plane.centre_m)) < 0.2):
+        return None
+    standing = _verified(replace(candidate, completed=candidate.region), Relief(view, plane), around)
+    return standing if standing.verdict is Verdict.REFLECTS else None
+
+
+def _verified(candidate: Candidate, relief: Relief, around: Surroundings | None) -> Candidate:
+    outline, verdict = relief.outline(candidate.completed), Verdict.UNKNOWN
+    if outline and around:
+        verdict, wall = verify(outline.wall, around)
+        outline = replace(outline, wall=wall)
+    return replace(candidate, outline=outline, verdict=verdict)

@@ -1,0 +1,129 @@
+"""Keeps the mirror map and the local memory up to date as the robot drives."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mirror_perception.geometry.candidates import Candidate, examine
+from mirror_perception.geometry.memory import LocalMemory
+from mirror_perception.geometry.mirror_map import VOTE_EVERY_S, Mirror, MirrorMap, State
+from mirror_perception.geometry.plane_fit import grow
+from mirror_perception.geometry.reflection import Surroundings, Verdict, verify
+from mirror_perception.geometry.regions import Outline
+from mirror_perception.geometry.sightings import DepthView, ScanView, Sighting
+from mirror_perception.geometry.transforms import turn
+from mirror_perception.geometry.wall import Wall
+
+DEPTH_VIEWS, SCAN_VIEWS = 10, 3
+RECHECK_WITHIN_M = 5.0
+NEARBY_WALLS = 6
+MAX_MAPPED_SIGMA_M = 0.25
+MIN_MAPPED_SIDE_M = 0.1
+
+
+class MirrorTracker:
+    def __init__(self) -> None:
+        self.map = MirrorMap()
+        self._depth_memory, self._scan_memory = LocalMemory(DEPTH_VIEWS), LocalMemory(SCAN_VIEWS)
+        self._position_m: NDArray | None = None
+        self._checked_s: dict[int, float] = {}
+
+    def update(self, view: DepthView, suspected: NDArray, scan: ScanView | None, stamp_s: float) -> list[Candidate]:
+        """Returns the frame's candidates, with the map's word where it knows better."""
+        self._advance(view.origin_m, stamp_s)
+        around = self._surroundings([view, scan] if scan else [view])
+        seen: list[Mirror] = []
+        candidates = [self._record(found, view, around, stamp_s, seen) for found in examine(view, suspected, around)]
+        self._recheck(around, stamp_s, seen)
+        self._remember(view, scan, candidates, stamp_s)
+        return candidates
+
+    def _advance(self, position_m: NDArray, stamp_s: float) -> None:
+        if self._position_m is not None:
+            self.map.driven_m += float(np.linalg.norm(position_m - self._position_m))
+        self._position_m = position_m
+        self.map.expire(position_m, stamp_s)
+
+    def _nearby(self, position_m: NDArray) -> list[Mirror]:
+        standing = [mirror for mirror in self.map.mirrors if mirror.stands]
+        centres = np.reshape([mirror.glass.centre_m for mirror in standing], (-1, 3))
+        distances_m = np.linalg.norm(centres - position_m, axis=1) - [mirror.glass.width_m / 2 for mirror in standing]
+        return [standing[i] for i in np.argsort(distances_m)[:NEARBY_WALLS] if distances_m[i] < RECHECK_WITHIN_M]
+
+    def _surroundings(self, now: list[Sighting]) -> Surroundings:
+        walls = [mirror.glass for mirror in self._nearby(now[0].origin_m) if mirror.state is State.CONFIRMED]
+        return Surroundings(now, self._depth_memory.sightings + self._scan_memory.sightings, walls)
+
+    def _record(
+        self, candidate: Candidate, view: DepthView, around: Surroundings, stamp_s: float, seen: list[Mirror]
+    ) -> Candidate:
+        outline = candidate.outline
+        known = self._confirmed_behind(candidate, view)
+        matches = self.map.match(outline.wall) if outline else []
+        if known and candidate.verdict is not Verdict.REFLECTS and known not in matches:
+            # Close up there is no surround, and a picture or a door in the glass poses as a plane.
+            return replace(candidate.unchecked(), outline=Outline(known.glass, np.zeros((2, 2), bool)))
+        if outline is None or not _mappable(outline.wall):
+            return candidate
+        verdict = candidate.verdict
+        if verdict is Verdict.OPEN and matches and matches[0].state is State.CONFIRMED:
+            verdict = verify(outline.wall, around, trusted=True)[0]
+        mirror = self.map.observe(outline, verdict, view.world_from_sensor, stamp_s)
+        seen.append(mirror)
+        if mirror.state is State.CONFIRMED:
+            verdict = Verdict.REFLECTS
+        elif mirror.state is State.REFUTED and verdict is Verdict.UNKNOWN:
+            verdict = Verdict.OPEN
+        return replace(candidate, verdict=verdict)
+
+    def _confirmed_behind(self, candidate: Candidate, view: DepthView) -> Mirror | None:
+        """The confirmed mirror whose glass holds most of a region."""
+        rays = view.camera.rays[candidate.region]
+        far_m = view.origin_m + 20 * turn(view.world_from_sensor, rays[:: 1 + len(rays) // 50])
+        for mirror in self._nearby(view.origin_m):
+            if mirror.state is State.CONFIRMED and mirror.glass.hides(view.origin_m, far_m).mean() > 0.7:
+                return mirror
+        return None
+
+    def _recheck(self, around: Surroundings, stamp_s: float, seen: list[Mirror]) -> None:
+        """One wall a frame that the network did not mark: a lift door may have opened."""
+        origin_m = around.now[0].origin_m
+        due = {
+            mirror: self._checked_s.get(mirror.id, -np.inf)
+            for mirror in self._nearby(origin_m)
+            if mirror not in seen and not mirror.fixed and mirror.glass.height_above(origin_m) > 0
+        }
+        self._checked_s = {mirror.id: checked_s for mirror, checked_s in due.items()}
+        mirror = min(due, key=due.__getitem__, default=None)
+        if mirror and stamp_s - due[mirror] >= VOTE_EVERY_S:
+            self._checked_s[mirror.id] = stamp_s
+            trusted = mirror.state is State.CONFIRMED
+            mirror.vote(verify(self.map.placed(mirror), around, trusted)[0], stamp_s)
+
+    def _remember(self, view: DepthView, scan: ScanView | None, candidates: list[Candidate], stamp_s: float) -> None:
+        """Without the rays that may have met a mirror."""
+        walls = [found.outline.wall for found in candidates if found.outline and not found.rejected]
+        walls += [mirror.glass for mirror in self._nearby(view.origin_m)]
+        if self._depth_memory.wants(view.world_from_sensor, stamp_s):
+            hidden = _hidden(view, walls).reshape(view.depth_m.shape)
+            for found in candidates:
+                if not found.rejected:
+                    hidden |= found.completed
+            depth_m = np.where(grow(hidden, 1), np.float32(np.nan), view.depth_m)
+            self._depth_memory.add(replace(view, depth_m=depth_m), stamp_s, self.map.driven_m)
+        if scan and self._scan_memory.wants(scan.world_from_sensor, stamp_s):
+            ranges_m = np.where(_hidden(scan, walls), np.nan, scan.scan.ranges_m)
+            real = ScanView(replace(scan.scan, ranges_m=ranges_m), scan.world_from_sensor)
+            self._scan_memory.add(real, stamp_s, self.map.driven_m)
+
+
+def _hidden(sighting: Sighting, walls: list[Wall]) -> NDArray:
+    hidden = np.zeros(len(sighting.points_m), bool)
+    for wall in walls:
+        hidden |= wall.hides(sighting.origin_m, sighting.points_m)
+    return hidden
+
+
+def _mappable(wall: Wall) -> bool:
+    return wall.offset_sigma_m < MAX_MAPPED_SIGMA_M and min(wall.width_m, wall.height_m) > MIN_MAPPED_SIDE_M
