@@ -13,7 +13,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "weights/*"]},
+    package_data={NAME: ["py.typed", "weights/*", "replay/*.j2"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -24,6 +24,9 @@ setup(
     ],
     entry_points={"console_scripts": [f"mirror-perception = {NAME}.cli.main:main"]},
     install_requires=[
+        "jinja2>=3",
+        "lz4",
+        "mcap>=1.2",
         "numpy>=1.21",
         "opencv-python-headless>=4.5",
         "openvino>=2025.1",
@@ -31,7 +34,9 @@ setup(
         "pydantic>=2.5",
         "pyyaml>=5.4",
         "rich>=13",
+        "rosbags>=0.11",
         "typer>=0.19",
+        "zstandard",
     ],
     extras_require={
         "tensorrt": ["onnx>=1.16", "cuda-python>=12.6"],

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import yaml
 from ament_index_python.packages import get_package_share_directory
-from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
+
+from launch import LaunchContext, LaunchDescription
 
 CONFIG = Path(get_package_share_directory("mirror_perception")) / "config"
 CAMERAS = yaml.safe_load((CONFIG / "cameras.yaml").read_text())
@@ -45,8 +46,13 @@ def generate_launch_description() -> LaunchDescription:
     }
     return LaunchDescription(
         [
-            DeclareLaunchArgument("camera", default_value="none", choices=list(CAMERAS), description="A driver's topic names."),
-            *(DeclareLaunchArgument(name, default_value="", description=text) for name, text in optional.items()),
+            DeclareLaunchArgument(
+                "camera", default_value="none", choices=list(CAMERAS), description="A driver's topic names."
+            ),
+            *(
+                DeclareLaunchArgument(name, default_value="", description=text)
+                for name, text in optional.items()
+            ),
             OpaqueFunction(function=detector),
         ]
     )

@@ -26,7 +26,11 @@ class StrictLoader(yaml.SafeLoader):
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
         keys = set()
         for key, _ in node.value:
-            if key.tag.endswith(":merge") or str(key.value) in keys if isinstance(key, yaml.ScalarNode) else True:
+            if (
+                key.tag.endswith(":merge") or str(key.value) in keys
+                if isinstance(key, yaml.ScalarNode)
+                else True
+            ):
                 problem = "this key is repeated, merged or not plain text"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             keys.add(key.value)
@@ -39,10 +43,20 @@ def read_yaml(path: Path) -> Any:
         raise InputError(f"{path} is over {MAX_YAML_BYTES // 1024} KiB")
     try:
         return yaml.load(text, StrictLoader)
-    except (yaml.YAMLError, ValueError, RecursionError, KeyError, IndexError, AttributeError, OverflowError) as error:
+    except (
+        yaml.YAMLError,
+        ValueError,
+        RecursionError,
+        KeyError,
+        IndexError,
+        AttributeError,
+        OverflowError,
+    ) as error:
         mark = getattr(error, "problem_mark", None)
         reason = getattr(error, "problem", None) or " ".join(str(error).split())
-        raise InputError(f"{path}{f', line {mark.line + 1}' if mark else ''} is not valid YAML: {reason}") from error
+        raise InputError(
+            f"{path}{f', line {mark.line + 1}' if mark else ''} is not valid YAML: {reason}"
+        ) from error
 
 
 def validate(schema: type[Schema], document: Any, source: object) -> Schema:
@@ -55,6 +69,8 @@ def validate(schema: type[Schema], document: Any, source: object) -> Schema:
         if fault["type"] != "extra_forbidden":
             raise InputError(f"{source}: {place}: {fault['msg']}") from None
         layout = schema.model_json_schema()
-        known = [key for part in (layout, *layout.get("$defs", {}).values()) for key in part.get("properties", ())]
+        known = [
+            key for part in (layout, *layout.get("$defs", {}).values()) for key in part.get("properties", ())
+        ]
         nearest = difflib.get_close_matches(str(fault["loc"][-1]), known, n=1, cutoff=0)[0]
         raise InputError(f"{source}: unknown key '{place}'; did you mean '{nearest}'?") from None

@@ -3,7 +3,7 @@
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,14 +18,14 @@ IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tif
 MAX_PIXELS = 64_000_000
 
 
+def natural_order(paths: Iterable[Path]) -> list[Path]:
+    """Frame 10 follows frame 9. Hidden files, such as macOS's ._ twins, are left out."""
+    visible = (path for path in paths if not path.name.startswith("."))
+    return sorted(visible, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(24), path.name))
+
+
 def list_images(folder: Path) -> list[Path]:
-    """In natural order, so that frame 10 follows frame 9."""
-    paths = [
-        path
-        for path in folder.iterdir()
-        if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
-    ]
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(24), path.name))
+    return natural_order(path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES)
 
 
 def by_stem(paths: list[Path]) -> dict[str, Path]:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from mirror_perception.detection.detector import Detection, Detector
 from mirror_perception.detection.lookup import find_model
 from mirror_perception.engines.selection import load_engine
-from mirror_perception.geometry.camera import BODY_FROM_OPTICAL
+from mirror_perception.errors import InputError
+from mirror_perception.geometry.camera import BODY_FROM_OPTICAL, Camera
 from mirror_perception.geometry.candidates import examine
 from mirror_perception.geometry.depth_correction import DepthCorrection
 from mirror_perception.geometry.frames import ColourFrame, DepthFrame, Header, Scan
@@ -34,10 +35,16 @@ class Pipeline:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.poses = Poses(settings.odom_frame, settings.map_frame, settings.base_frame)
-        self.mirrors = KnownMirrors(self.poses, Path(settings.mirrors_file).expanduser() if settings.mirrors_file else None)
+        self.mirrors = KnownMirrors(
+            self.poses, Path(settings.mirrors_file).expanduser() if settings.mirrors_file else None
+        )
 
     def locate(
-        self, colour: ColourFrame, detection: Detection, depth: DepthFrame | None = None, scan: Scan | None = None
+        self,
+        colour: ColourFrame,
+        detection: Detection,
+        depth: DepthFrame | None = None,
+        scan: Scan | None = None,
     ) -> Observation:
         """Check a frame's detection against depth, and add what holds to the mirror map."""
         odom_pose = self.poses.odom_from_camera(colour.header)
@@ -90,8 +97,22 @@ class Pipeline:
 
     def _depth_view(self, seen: Observation, depth: DepthFrame) -> DepthView:
         colour_from_depth = self.colour_from_depth(seen.header, depth)
-        return DepthView.register(seen.colour, depth.paired_with(seen.colour), colour_from_depth, seen.world_from_camera, seen.level)
+        return DepthView.register(
+            seen.colour, depth.paired_with(seen.colour), colour_from_depth, seen.world_from_camera, seen.level
+        )
 
     def _scan_view(self, scan: Scan | None) -> ScanView | None:
         pose = self.poses.odom_from(scan.header) if scan else None
         return None if scan is None or pose is None else ScanView(scan, pose)
+
+
+def check_with_depth(detection: Detection, rgb: NDArray, depth_m: NDArray, camera: Camera) -> Detection:
+    """The geometric check for one still, with depth aligned to it."""
+    if camera.shape != rgb.shape[:2]:
+        raise InputError(
+            f"the calibration is for {camera.width}x{camera.height}, not {rgb.shape[1]}x{rgb.shape[0]}"
+        )
+    colour, depth = ColourFrame(Header(0, ""), rgb, camera), DepthFrame(Header(0, ""), depth_m)
+    if not colour.is_aligned_with(depth):
+        raise InputError(f"depth of {depth_m.shape[1]}x{depth_m.shape[0]} cannot be aligned with the image")
+    return Pipeline(Settings()).locate(colour, detection, depth).detection

@@ -80,7 +80,9 @@ class Rig:
         self.edit_mask = lambda mask: mask
         self.odometry = lambda place: place
         self.sink = Recorder()
-        self.relay = Relay(Pipeline(Settings(**settings)), self._detect, self.sink, Health(lambda: self.now_s))
+        self.relay = Relay(
+            Pipeline(Settings(**settings)), self._detect, self.sink, Health(lambda: self.now_s)
+        )
         if tf:
             self.send("/tf_static", self.robot.static_transforms(0))
 
@@ -128,7 +130,12 @@ class Rig:
         if self.tf:
             self.send("/tf", simulated.placement(self.stamp_ns, self.odometry(place)))
         if self.lidar:
-            self.scan = sweep(self.scene, self.robot.lidar_pose(place), Header(self.stamp_ns, simulated.LIDAR_FRAME), self.rng)
+            self.scan = sweep(
+                self.scene,
+                self.robot.lidar_pose(place),
+                Header(self.stamp_ns, simulated.LIDAR_FRAME),
+                self.rng,
+            )
             self.send("scan", simulated.laser_scan(self.scan))
         self.send_frame(np.full((*camera.shape, 3), 128, np.uint8), self.depth_mm)
 

@@ -2,7 +2,7 @@
 
 import typer
 
-from mirror_perception.cli import build, evaluate, export, rasterize, segment, simulate, train
+from mirror_perception.cli import build, demo, evaluate, export, rasterize, replay, segment, simulate, train
 
 app = typer.Typer(
     help="Find mirrors in camera streams.",
@@ -21,7 +21,9 @@ def node() -> None:
 
 for command in (
     segment.segment,
+    replay.replay,
     evaluate.evaluate,
+    demo.demo,
     build.build,
     train.train,
     export.export,

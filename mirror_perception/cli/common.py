@@ -13,22 +13,22 @@ from mirror_perception.settings import Settings
 
 Item = TypeVar("Item")
 
-DEFAULTS = Settings()
 console = Console(stderr=True)
 
 
 def _described(setting: str) -> Any:
-    return typer.Option(help=Settings.model_fields[setting].description)
+    field = Settings.model_fields[setting]
+    return typer.Option(help=field.description, show_default=str(field.default))
 
 
-ModelOption = Annotated[str, _described("model")]
-BackendOption = Annotated[Backend, _described("backend")]
-ThresholdOption = Annotated[float, _described("threshold")]
+ModelOption = Annotated[str | None, _described("model")]
+BackendOption = Annotated[Backend | None, _described("backend")]
+ThresholdOption = Annotated[float | None, _described("threshold")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 
 
-def progress(items: Iterable[Item], label: str) -> Iterable[Item]:
-    return track(items, label, console=console, transient=True, disable=not console.is_terminal)
+def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
+    return track(items, label, total, console=console, transient=True, disable=not console.is_terminal)
 
 
 def print_figures(figures: Mapping[str, Any], as_json: bool) -> None:

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 from rich.progress import Progress
 
-from mirror_perception.cli.common import DEFAULTS, console
-from mirror_perception.detection.lookup import find_model
+from mirror_perception.cli.common import console
+from mirror_perception.detection.lookup import DEFAULT_MODEL, find_model
 from mirror_perception.errors import InputError
 from mirror_perception.files import require_empty
 
@@ -13,7 +13,7 @@ from mirror_perception.files import require_empty
 def train(
     datasets: Annotated[list[Path], typer.Argument(help="Folders of labelled stills or clips.")],
     out: Annotated[Path, typer.Option(help="The run's folder. The same command resumes it.")],
-    model: Annotated[str, typer.Option(help="The name or exported file to start from.")] = DEFAULTS.model,
+    model: Annotated[str, typer.Option(help="The name or exported file to start from.")] = DEFAULT_MODEL,
     fresh: Annotated[bool, typer.Option(help="Start from the pretrained backbone alone.")] = False,
     val: Annotated[list[Path] | None, typer.Option(help="A data set to score; repeatable.")] = None,
     steps: Annotated[int, typer.Option(min=1)] = 500,
@@ -36,9 +36,7 @@ def train(
     training, validation = ([str(path.resolve()) for path in paths] for paths in (datasets, val or []))
     for shared in set(training) & set(validation):
         raise InputError(f"{shared} is given both for training and for validation")
-    recipe = Recipe(
-        training, validation, steps, batch_size, learning_rate, composites, validate_every, seed
-    )
+    recipe = Recipe(training, validation, steps, batch_size, learning_rate, composites, validate_every, seed)
     torch.manual_seed(seed)
     if (out / FILE_NAME).exists():
         network, run = load_checkpoint(out / FILE_NAME)
@@ -54,5 +52,7 @@ def train(
         trainer = Trainer(network, recipe, out)
     with Progress(console=console) as bar:
         task = bar.add_task("training", total=steps, completed=trainer.step)
-        trainer.run(workers, lambda step, loss: bar.update(task, completed=step, description=f"loss {loss:.2f}"))
+        trainer.run(
+            workers, lambda step, loss: bar.update(task, completed=step, description=f"loss {loss:.2f}")
+        )
     print(out / FILE_NAME)

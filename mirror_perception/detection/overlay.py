@@ -15,6 +15,8 @@ def overlay(rgb: NDArray, mask: NDArray) -> NDArray:
     if width:
         window = slice(top, top + height), slice(left, left + width)
         cv2.copyTo(cv2.transform(rgb[window], TINT), mask[window], picture[window])
-        outlines, _ = cv2.findContours(mask[window], cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(left, top))
+        outlines, _ = cv2.findContours(
+            mask[window], cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(left, top)
+        )
         cv2.drawContours(picture, outlines, -1, EDGE_RGB, max(1, len(rgb) // 240))
     return picture

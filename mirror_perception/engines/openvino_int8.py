@@ -8,9 +8,7 @@ from mirror_perception.engines.openvino_runtime import ops, ov
 
 def use_int8(model: ov.Model, layers: dict[str, Int8Layer]) -> None:
     """Each becomes a 1x1 convolution: on AVX2, OpenVINO's int8 MatMul is no faster than fp32."""
-    tensors = {
-        name: output for op in model.get_ops() for output in op.outputs() for name in output.names
-    }
+    tensors = {name: output for op in model.get_ops() for output in op.outputs() for name in output.names}
     for name, layer in layers.items():
         int8, scale, step = (
             tensors[f"{name}.{part}"].get_node().get_data() for part in ("int8", "scale", "step")

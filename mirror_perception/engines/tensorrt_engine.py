@@ -28,7 +28,9 @@ class TensorRtEngine:
         self._stream = call(runtime.cudaStreamCreate)
         weakref.finalize(self, runtime.cudaStreamDestroy, self._stream)
         self._buffers = {
-            name: Buffer(tuple(self._engine.get_tensor_shape(name)), trt.nptype(self._engine.get_tensor_dtype(name)))
+            name: Buffer(
+                tuple(self._engine.get_tensor_shape(name)), trt.nptype(self._engine.get_tensor_dtype(name))
+            )
             for name in (*INPUTS, *OUTPUTS)
         }
         for name, buffer in self._buffers.items():

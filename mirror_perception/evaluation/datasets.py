@@ -68,7 +68,4 @@ def _frames(root: Path, images: str, masks: str) -> list[Frame]:
     )
     for stem in mask_paths.keys() - image_paths.keys():
         raise InputError(f"{mask_paths[stem]} has no image in {root / images}")
-    return [
-        Frame(path, mask_paths.get(stem), depth_paths.get(stem))
-        for stem, path in image_paths.items()
-    ]
+    return [Frame(path, mask_paths.get(stem), depth_paths.get(stem)) for stem, path in image_paths.items()]

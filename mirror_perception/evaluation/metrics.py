@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mirror_perception.detection.detector import Detection
+
 FALSE_ALARM_AREA = 0.01
 BETA_SQUARED = 0.3
 BOUNDARY_WIDTH = 0.02  # of the image's diagonal
@@ -15,12 +17,22 @@ class Scores:
     def __init__(self) -> None:
         self._per_frame: dict[str, list[float]] = defaultdict(list)
         self._shared = self._union = 0
+        self._recent: list[NDArray] = []
 
-    def add(self, mask: NDArray, probability: NDArray, truth: NDArray) -> None:
+    def start_clip(self) -> None:
+        self._recent = []
+
+    def add(self, detection: Detection, truth: NDArray | None) -> None:
+        mask = detection.mask > 0
+        self._recent = [*(earlier for earlier in self._recent[-2:] if earlier.shape == mask.shape), mask]
+        if len(self._recent) == 3:
+            self._per_frame["flicker"].append(flicker(*self._recent))
+        if truth is None:
+            return
         self._shared += np.count_nonzero(mask & truth)
         self._union += np.count_nonzero(mask | truth)
         if truth.any():
-            figures = mirror_frame_scores(mask, probability, truth)
+            figures = mirror_frame_scores(mask, detection.confidence, truth)
         else:
             figures = {"false_alarm_rate": mask.mean() > FALSE_ALARM_AREA}
         for name, value in figures.items():
@@ -37,17 +49,22 @@ class Scores:
         return figures
 
 
-def mirror_frame_scores(mask: NDArray, probability: NDArray, truth: NDArray) -> dict[str, float]:
+def mirror_frame_scores(mask: NDArray, confidence: NDArray, truth: NDArray) -> dict[str, float]:
     recall = _share(mask, of=truth)
     precision = _share(truth, of=mask)
     return {
         "iou": iou(mask, truth),
         "boundary_iou": iou(_boundary(mask), _boundary(truth)),
         "accuracy": float(np.mean(mask == truth)),
-        "mae": float(np.abs(probability - truth).mean()),
+        "mae": float(np.abs(confidence / np.float32(255) - truth).mean()),
         "ber": 50 * (1 - recall + _share(mask, of=~truth)),
         "f_beta": (1 + BETA_SQUARED) * precision * recall / max(BETA_SQUARED * precision + recall, 1e-12),
     }
+
+
+def flicker(before: NDArray, mask: NDArray, after: NDArray) -> float:
+    """The share of pixels whose label flips and flips straight back, which steady motion does not cause."""
+    return np.count_nonzero((mask != before) & (mask != after)) / mask.size
 
 
 def iou(first: NDArray, second: NDArray) -> float:

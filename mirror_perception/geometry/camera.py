@@ -1,11 +1,14 @@
 """The pinhole camera. Optical frames have x right, y down and z forward."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+
+from mirror_perception.errors import InputError
 
 BODY_FROM_OPTICAL = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1.0]])
 GRID_CELLS = 160 * 120
@@ -27,6 +30,18 @@ class Camera:
     def from_field_of_view(cls, width: int, height: int, horizontal_deg: float) -> "Camera":
         focal = width / 2 / float(np.tan(np.radians(horizontal_deg) / 2))
         return cls(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
+
+    @classmethod
+    def calibrated(
+        cls, width: int, height: int, k: Sequence[float], d: Sequence[float], model: str
+    ) -> "Camera":
+        """From the fields of a CameraInfo."""
+        fx, _, cx, _, fy, cy, *_ = map(float, k)
+        if not (fx > 0 and fy > 0 and width and height and np.isfinite([*k, *d]).all()):
+            raise InputError("K is all zeros or not finite; calibrate the camera")
+        fisheye = model in ("equidistant", "fisheye")
+        distortion = (*map(float, d), *[0.0] * 8)[: 4 if fisheye else 8] if fisheye or any(d) else ()
+        return cls(width, height, fx, fy, cx, cy, distortion, fisheye)
 
     @property
     def shape(self) -> tuple[int, int]:

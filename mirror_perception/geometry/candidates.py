@@ -36,7 +36,9 @@ def examine(view: DepthView, suspected: NDArray, around: Surroundings | None) ->
     candidates = []
     for rank, region in enumerate(split_regions(suspected)):
         ring_m = view.depth_m[grow(region, RING_CELLS) & real]
-        candidate = Candidate(region, region, None, Verdict.UNKNOWN, float(np.median(ring_m)) if len(ring_m) else 0.0)
+        candidate = Candidate(
+            region, region, None, Verdict.UNKNOWN, float(np.median(ring_m)) if len(ring_m) else 0.0
+        )
         if rank < MAX_FITTED and np.count_nonzero(region) >= MIN_FITTED_CELLS:
             candidate = _in_wall(view, candidate, real, around)
             if around and view.level and candidate.verdict in (Verdict.UNKNOWN, Verdict.OPEN):
@@ -59,7 +61,9 @@ def _in_wall(view: DepthView, candidate: Candidate, real: NDArray, around: Surro
     return _verified(replace(candidate, completed=completed), relief, around)
 
 
-def _free_standing(view: DepthView, candidate: Candidate, real: NDArray, around: Surroundings) -> Candidate | None:
+def _free_standing(
+    view: DepthView, candidate: Candidate, real: NDArray, around: Surroundings
+) -> Candidate | None:
     plane = fit_foot(view, candidate.region, real)
     tried = candidate.outline
     if plane is None or (tried and abs(tried.wall.height_above(plane.centre_m)) < 0.2):
@@ -71,6 +75,6 @@ def _free_standing(view: DepthView, candidate: Candidate, real: NDArray, around:
 def _verified(candidate: Candidate, relief: Relief, around: Surroundings | None) -> Candidate:
     outline, verdict = relief.outline(candidate.completed), Verdict.UNKNOWN
     if outline and around:
-        verdict, wall = verify(outline.wall, around)
+        verdict, wall = verify(outline.wall, outline.lower_edge_seen, around)
         outline = replace(outline, wall=wall)
     return replace(candidate, outline=outline, verdict=verdict)

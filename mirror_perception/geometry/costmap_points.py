@@ -29,7 +29,9 @@ def _wall_points(wall: Wall, lowest_m: float, highest_m: float) -> NDArray:
         return np.empty((0, 3))
     along = np.linspace(-0.5, 0.5, 2 + int(wall.width_m / POINT_SPACING_M)) * wall.width_m
     heights = np.linspace(low_m, high_m, 2 + int((high_m - low_m) / LEVEL_SPACING_M))
-    return wall.to_world(np.dstack(np.meshgrid(along, (heights - wall.centre_m[2]) / wall.axes[1, 2])).reshape(-1, 2))
+    return wall.to_world(
+        np.dstack(np.meshgrid(along, (heights - wall.centre_m[2]) / wall.axes[1, 2])).reshape(-1, 2)
+    )
 
 
 class MarkEraser:
@@ -41,7 +43,9 @@ class MarkEraser:
 
     def rays(self, marked_m: NDArray, origin_m: NDArray, elapsed_s: float) -> NDArray:
         """Level rays from `origin_m` through each old mark in reach that is no longer marked."""
-        marked = np.unique(np.rint(marked_m[:, 0] / TRACE_CELL_M) + 1j * np.rint(marked_m[:, 1] / TRACE_CELL_M))
+        marked = np.unique(
+            np.rint(marked_m[:, 0] / TRACE_CELL_M) + 1j * np.rint(marked_m[:, 1] / TRACE_CELL_M)
+        )
         stale = ~np.isin(self._cells, marked) & (self._left_s > 0)
         cells, left_s = self._cells[stale][:MAX_TRACES], self._left_s[stale][:MAX_TRACES]
         offsets = cells * TRACE_CELL_M - complex(*origin_m[:2])

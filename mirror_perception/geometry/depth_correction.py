@@ -52,14 +52,24 @@ class DepthCorrection:
             left, top, width, height = cv2.boundingRect(owned)
             if not width:
                 continue
-            (y0, x0), (y1, x1) = np.rint(scale * [[top, left], [top + height, left + width]]).astype(int).tolist()
+            (y0, x0), (y1, x1) = (
+                np.rint(scale * [[top, left], [top + height, left + width]]).astype(int).tolist()
+            )
             window = slice(y0, y1), slice(x0, x1)
-            owned = cv2.resize(owned[top : top + height, left : left + width], (x1 - x0, y1 - y0), interpolation=cv2.INTER_NEAREST)
+            owned = cv2.resize(
+                owned[top : top + height, left : left + width],
+                (x1 - x0, y1 - y0),
+                interpolation=cv2.INTER_NEAREST,
+            )
             cover = cv2.bitwise_and(owned, self._mask[window])
             if candidate.outline:
-                patch = self._on_plane(window, cover, candidate.outline.wall, seen.world_from_camera @ colour_from_depth)
+                patch = self._on_plane(
+                    window, cover, candidate.outline.wall, seen.world_from_camera @ colour_from_depth
+                )
             else:
-                limit = np.full(cover.shape, 1 / max(candidate.surround_m * self._units_per_m, 1e-6), np.float32)
+                limit = np.full(
+                    cover.shape, 1 / max(candidate.surround_m * self._units_per_m, 1e-6), np.float32
+                )
                 patch = Patch(window, cover, limit, None)
             self._patches.append(patch)
 
@@ -72,7 +82,11 @@ class DepthCorrection:
 
     def filled(self) -> NDArray:
         pixels = self._depth.pixels.copy()
-        planar = [pair for pair in zip(self._patches, self._reflections, strict=True) if pair[0].inverse_glass is not None]
+        planar = [
+            pair
+            for pair in zip(self._patches, self._reflections, strict=True)
+            if pair[0].inverse_glass is not None
+        ]
         # Far to near, so that the nearer of two mirrors wins.
         for patch, reflections in sorted(planar, key=lambda pair: _middle(pair[0].inverse_limit)):
             if self._mask is not None:
@@ -121,6 +135,8 @@ def _carry_mask(seen: Observation, depth: DepthFrame, colour_from_depth: NDArray
         axis.astype(np.float32, copy=False)
         for axis in grid.project(move(colour_from_depth, depth.camera.coarse().rays * depth_m[..., None]))
     )
-    probability = cv2.remap(cv2.resize(seen.detection.probability, grid.shape[::-1]), columns, rows, cv2.INTER_LINEAR)
+    probability = cv2.remap(
+        cv2.resize(seen.detection.probability, grid.shape[::-1]), columns, rows, cv2.INTER_LINEAR
+    )
     carried = replace(seen.detection, probability=probability, size=depth.camera.shape)
     return carried.mask, cv2.remap(seen.owners, columns, rows, cv2.INTER_NEAREST)

@@ -57,7 +57,9 @@ class KnownMirrors:
         """Refuted ones included."""
         return list(self._tracker.map.mirrors)
 
-    def update(self, view: DepthView, suspected: NDArray, scan: ScanView | None, stamp_s: float) -> list[Candidate]:
+    def update(
+        self, view: DepthView, suspected: NDArray, scan: ScanView | None, stamp_s: float
+    ) -> list[Candidate]:
         with self._lock:
             self._follow_map_frame()
             candidates = self._tracker.update(view, suspected, scan, stamp_s)

@@ -63,7 +63,9 @@ class Mirror:
             return
         self.voted_s = stamp_s
         self.votes[verdict.value] = self.votes.get(verdict.value, 0) + 1
-        self.evidence = int(np.clip(self.evidence + (1 if verdict is Verdict.REFLECTS else -1), *EVIDENCE_RANGE))
+        self.evidence = int(
+            np.clip(self.evidence + (1 if verdict is Verdict.REFLECTS else -1), *EVIDENCE_RANGE)
+        )
         if self.evidence >= CONFIRM_AT:
             self.state = State.CONFIRMED
         elif self.evidence <= REFUTE_AT:
@@ -78,7 +80,9 @@ class MirrorMap:
 
     def load(self, glass: Wall, fixed: bool, name: str) -> None:
         state, evidence = State.CONFIRMED, EVIDENCE_RANGE[1]
-        self.mirrors.append(Mirror(next(self._ids), glass, state, loaded=True, fixed=fixed, name=name, evidence=evidence))
+        self.mirrors.append(
+            Mirror(next(self._ids), glass, state, loaded=True, fixed=fixed, name=name, evidence=evidence)
+        )
 
     def drift_m(self, mirror: Mirror) -> float:
         """How far off the mirror may be by now. A loaded one is as good as the robot's localisation."""
@@ -111,7 +115,7 @@ class MirrorMap:
     def observe(self, outline: Outline, verdict: Verdict, viewpoint: NDArray, stamp_s: float) -> Mirror:
         matches = self.match(outline.wall)
         if not matches:
-            mirror = Mirror(next(self._ids), outline.wall, lower_edge_seen=bool(outline.edges_seen[0, 1]))
+            mirror = Mirror(next(self._ids), outline.wall, lower_edge_seen=outline.lower_edge_seen)
             mirror.driven_m = self.driven_m
             self.mirrors.append(mirror)
         else:
@@ -168,7 +172,7 @@ class MirrorMap:
         mirror.glass = plane.spanning(*(old + rate * (new - old)))
         if abs(new[0, 1] - old[0, 1]) < 0.1 or outward[0, 1]:
             near_same = not outward[0, 1] or new[0, 1] > old[0, 1] - 0.1
-            mirror.lower_edge_seen = bool(outline.edges_seen[0, 1]) or (near_same and mirror.lower_edge_seen)
+            mirror.lower_edge_seen = outline.lower_edge_seen or (near_same and mirror.lower_edge_seen)
         mirror.driven_m = self.driven_m
 
     def _absorb(self, mirror: Mirror, others: list[Mirror]) -> None:

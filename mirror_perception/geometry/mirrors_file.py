@@ -45,7 +45,9 @@ class Entry(BaseModel):
         start, end = wall.to_world(np.array([[-0.5, 0], [0.5, 0]]) * wall.width_m)[:, :2].round(4).tolist()
         bottom, top = wall.corners_m[[0, 2], 2].round(4).tolist()
         lean_deg = round(math.degrees(math.asin(wall.normal[2])), 2)
-        return cls(name=name, start=start, end=end, bottom=bottom, top=top, lean_deg=lean_deg, learned=learned)
+        return cls(
+            name=name, start=start, end=end, bottom=bottom, top=top, lean_deg=lean_deg, learned=learned
+        )
 
     def wall(self) -> Wall:
         (x, y), lean = np.subtract(self.end, self.start), math.radians(self.lean_deg)
@@ -71,7 +73,9 @@ def load_mirrors(path: Path, map_frame: str) -> list[Entry]:
         return []
     version = document.get("version") if isinstance(document, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(f"{path} has a newer format than version {FORMAT_VERSION}; upgrade mirror_perception")
+        raise InputError(
+            f"{path} has a newer format than version {FORMAT_VERSION}; upgrade mirror_perception"
+        )
     stored = validate(MirrorsFile, document, path)
     if stored.frame.lstrip("/") != map_frame:
         raise InputError(

@@ -40,7 +40,9 @@ def fit_foot(view: DepthView, region: NDArray, real: NDArray) -> Wall | None:
         return None
     points = view.points_m[foot].astype(float)
     points = points[points[:, 2] < np.percentile(points[:, 2], 20) + 0.1]
-    direction_x, direction_y, *centre = cv2.fitLine(points[:, :2].astype(np.float32), cv2.DIST_HUBER, 0.03, 0.01, 0.01).ravel()
+    direction_x, direction_y, *centre = cv2.fitLine(
+        points[:, :2].astype(np.float32), cv2.DIST_HUBER, 0.03, 0.01, 0.01
+    ).ravel()
     plane = _facing(view, np.append(centre, points[:, 2].mean()), np.array([-direction_y, direction_x, 0.0]))
     return Wall(plane.centre_m, plane.normal, 0, 0, offset_sigma_m=0.1, angle_sigma_rad=0.1)
 
@@ -110,7 +112,9 @@ def _refine(view: DepthView, plane: Wall, cells: NDArray) -> Wall | None:
     on_edges = count < 0.2 * len(cells)
     offset_sigma = float(np.hypot(0.08 if on_edges else 0.015, np.median(sigma_m) / 3))
     angle_sigma = max(angle_sigma, 0.05 if on_edges else 0.01)
-    return Wall(centre, normal, 0, 0, offset_sigma, angle_sigma) if angle_sigma < MAX_ANGLE_SIGMA_RAD else None
+    return (
+        Wall(centre, normal, 0, 0, offset_sigma, angle_sigma) if angle_sigma < MAX_ANGLE_SIGMA_RAD else None
+    )
 
 
 def _max_tilt(view: DepthView) -> float:

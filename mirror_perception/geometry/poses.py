@@ -65,7 +65,10 @@ class Poses:
 
     def camera_from(self, camera: Header, sensor: Header, optical: bool) -> NDArray | None:
         """From a sensor at its stamp to a camera at its own; without odometry, as if parked."""
-        for camera_pose, target in ((self.odom_from_camera, self.odom_frame), (self.level_from_camera, self.base_frame)):
+        for camera_pose, target in (
+            (self.odom_from_camera, self.odom_frame),
+            (self.level_from_camera, self.base_frame),
+        ):
             target_from_camera = camera_pose(camera)
             target_from_sensor = camera_pose(sensor) if optical else self.between(target, sensor)
             if target_from_camera is not None and target_from_sensor is not None:

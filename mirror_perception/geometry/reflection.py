@@ -29,6 +29,9 @@ class Surroundings:
     earlier: list[Sighting]  # newest first
     other_walls: list[Wall]
 
+    def cameras_first(self) -> list[Sighting]:
+        return sorted((*self.now, *self.earlier), key=lambda sighting: sighting.colours is None)
+
 
 @dataclass(frozen=True)
 class Pairs:
@@ -42,14 +45,18 @@ class Pairs:
     same_colour: NDArray
 
 
-def verify(wall: Wall, around: Surroundings, trusted: bool = False) -> tuple[Verdict, Wall]:
+def verify(
+    outlined: Wall, lower_edge_seen: bool, around: Surroundings, trusted: bool = False
+) -> tuple[Verdict, Wall]:
     """Also returns the wall, moved to where the symmetry puts it if it reflects.
 
     A `trusted` wall needs stronger contradiction than a person who walks through the reflection.
     """
     view = around.now[0]
-    if wall.height_above(view.origin_m) < 0.05:
-        return Verdict.UNKNOWN, wall
+    if outlined.height_above(view.origin_m) < 0.05:
+        return Verdict.UNKNOWN, outlined
+    # A low lidar looks through glass that lies below the camera's view.
+    wall = outlined if lower_edge_seen else outlined.reaching(around.now[-1].origin_m[2] - 0.2)
     pairs = _pair(wall, around)
     refined = _symmetry_plane(wall, pairs)
     if wall.offset_sigma_m > 0.04 or wall.angle_sigma_rad > 0.03:
@@ -59,7 +66,7 @@ def verify(wall: Wall, around: Surroundings, trusted: bool = False) -> tuple[Ver
     tolerance_m = _tolerance_m(refined, pairs.phantoms_m, pairs.noise_m)
     matched = (np.abs(_residuals_m(refined, pairs)) < tolerance_m) & _close(refined, pairs, tolerance_m)
     # Floors and side walls carry on through a doorway just as they do in a mirror.
-    telling = matched & pairs.same_colour & (np.abs(pairs.normals @ refined.normal) > 0.5)
+    telling = matched & pairs.same_colour & (np.abs(pairs.normals @ refined.normal) > 0.65)
     floating = ~matched & (pairs.clearance_m > 1.5 * tolerance_m)
     support = np.count_nonzero(telling)
     against = np.count_nonzero(floating) + _count_missing(refined, around)
@@ -68,35 +75,42 @@ def verify(wall: Wall, around: Surroundings, trusted: bool = False) -> tuple[Ver
     if trusted:
         bearable = np.inf if robot_seen else max(2.5 * bearable, 0.2 * len(matched))
     if robot_seen is False or against > bearable:
-        return Verdict.OPEN, wall
+        return Verdict.OPEN, outlined
     if (support >= MIN_EVIDENCE or robot_seen) and against <= 2 + 0.2 * support:
-        return Verdict.REFLECTS, refined
-    return Verdict.UNKNOWN, wall
+        centre_m = refined.to_world(refined.to_local(outlined.centre_m)[:2])
+        return Verdict.REFLECTS, replace(refined, centre_m=centre_m, height_m=outlined.height_m)
+    return Verdict.UNKNOWN, outlined
 
 
 def _pair(wall: Wall, around: Surroundings) -> Pairs:
     parts = []
     for sighting in around.now:
-        behind = sighting.points_m @ wall.normal.astype(np.float32) < wall.centre_m @ wall.normal - MIN_DEPTH_BEHIND_M
+        behind = (
+            sighting.points_m @ wall.normal.astype(np.float32)
+            < wall.centre_m @ wall.normal - MIN_DEPTH_BEHIND_M
+        )
         rays = spread(np.flatnonzero(behind), 4 * PHANTOM_SAMPLES)
-        rays = spread(rays[wall.hides(sighting.origin_m, sighting.points_m[rays], GLASS_SHARE)], PHANTOM_SAMPLES)
+        rays = spread(
+            rays[wall.hides(sighting.origin_m, sighting.points_m[rays], GLASS_SHARE)], PHANTOM_SAMPLES
+        )
         colours = np.full((len(rays), 3), np.nan) if sighting.colours is None else sighting.colours[rays]
         parts.append((sighting.points_m[rays], sighting.normals(rays), sighting.noise_m[rays], colours))
-    phantoms, normals, noise_m, colours = (np.concatenate(part).astype(float) for part in zip(*parts, strict=True))
+    phantoms, normals, noise_m, colours = (
+        np.concatenate(part).astype(float) for part in zip(*parts, strict=True)
+    )
 
     reflected = wall.reflect(phantoms)
     on_robot = _near_robot(reflected, around)
     originals, seen_colours = np.full((2, *phantoms.shape), np.nan)
     clearance_m = np.full(len(phantoms), np.nan)
     unseen = np.flatnonzero(~on_robot & ~_in_second_mirror(reflected, wall, around))
-    for sighting in (*around.now, *around.earlier):
+    for sighting in around.cameras_first():
         if not len(unseen):
             break
-        rays, range_m = sighting.rays_to(reflected[unseen])
-        clearance = sighting.nearest_m[rays] - range_m
-        seen = clearance > -0.5 - 0.1 * range_m  # not hidden behind something nearer
+        rays, surfaces_m, clearance = sighting.surfaces_near(reflected[unseen])
+        seen = np.isfinite(clearance)
         found, rays, unseen = unseen[seen], rays[seen], unseen[~seen]
-        originals[found], clearance_m[found] = sighting.points_m[rays], clearance[seen]
+        originals[found], clearance_m[found] = surfaces_m[seen], clearance[seen]
         noise_m[found] = np.hypot(noise_m[found], sighting.noise_m[rays])
         if sighting.colours is not None:
             seen_colours[found] = sighting.colours[rays]
@@ -166,10 +180,14 @@ def _symmetry_plane(wall: Wall, pairs: Pairs) -> Wall:
 
     def shifted(change: NDArray) -> Wall:
         normal = wall.normal + change[1:] @ wall.axes[:2]
-        return replace(wall, centre_m=wall.centre_m + change[0] * wall.normal, normal=normal / np.linalg.norm(normal))
+        return replace(
+            wall, centre_m=wall.centre_m + change[0] * wall.normal, normal=normal / np.linalg.norm(normal)
+        )
 
     start = _residuals_m(wall, pairs)
-    jacobian = np.column_stack([(_residuals_m(shifted(step), pairs) - start) / 1e-4 for step in 1e-4 * np.eye(3)])
+    jacobian = np.column_stack(
+        [(_residuals_m(shifted(step), pairs) - start) / 1e-4 for step in 1e-4 * np.eye(3)]
+    )
     sigma_m = 0.015 + pairs.noise_m
     change = np.zeros(3)
     for slack in (4, 2, 1):
@@ -178,7 +196,9 @@ def _symmetry_plane(wall: Wall, pairs: Pairs) -> Wall:
         covariance = np.linalg.inv(weighted @ jacobian + prior)
         change = -covariance @ weighted @ start
     offset_sigma_m, *angle_sigmas = np.sqrt(np.diag(covariance)).tolist()
-    return replace(shifted(change), offset_sigma_m=max(offset_sigma_m, 0.01), angle_sigma_rad=max(*angle_sigmas, 0.007))
+    return replace(
+        shifted(change), offset_sigma_m=max(offset_sigma_m, 0.01), angle_sigma_rad=max(*angle_sigmas, 0.007)
+    )
 
 
 def _residuals_m(wall: Wall, pairs: Pairs) -> NDArray:
@@ -193,7 +213,9 @@ def _close(wall: Wall, pairs: Pairs, tolerance_m: NDArray) -> NDArray:
 def _tolerance_m(wall: Wall, points_m: NDArray, noise_m: NDArray) -> NDArray:
     """A reflection moves twice as far as its mirror does."""
     lever_m = np.linalg.norm(points_m - wall.centre_m, axis=1)
-    return 0.04 + 2 * np.sqrt(noise_m**2 + (2 * wall.offset_sigma_m) ** 2 + (lever_m * wall.angle_sigma_rad) ** 2)
+    return 0.04 + 2 * np.sqrt(
+        noise_m**2 + (2 * wall.offset_sigma_m) ** 2 + (lever_m * wall.angle_sigma_rad) ** 2
+    )
 
 
 def _near_robot(points_m: NDArray, around: Surroundings) -> NDArray:
@@ -203,5 +225,7 @@ def _near_robot(points_m: NDArray, around: Surroundings) -> NDArray:
 def _in_second_mirror(points_m: NDArray, wall: Wall, around: Surroundings) -> NDArray:
     hidden = np.zeros(len(points_m), bool)
     for other in around.other_walls:
-        hidden |= other.hides(wall.reflect(around.now[0].origin_m), points_m) & (other.height_above(wall.centre_m) > 0.1)
+        hidden |= other.hides(wall.reflect(around.now[0].origin_m), points_m) & (
+            other.height_above(wall.centre_m) > 0.1
+        )
     return hidden

@@ -22,6 +22,10 @@ class Outline:
     wall: Wall
     edges_seen: NDArray  # [[left, bottom], [right, top]]: false where the mirror may go on unseen
 
+    @property
+    def lower_edge_seen(self) -> bool:
+        return bool(self.edges_seen[0, 1])
+
 
 class Relief:
     """Which cells of a view lie behind, before and on a plane."""
@@ -46,12 +50,18 @@ class Relief:
         """Adds the rest of the opening that the region is part of, if the plane encloses it."""
         square = np.ones((3, 3), np.uint8)
         closed = cv2.morphologyEx(self.behind.view(np.uint8), cv2.MORPH_CLOSE, square)
-        count, labels = cv2.connectedComponents(cv2.morphologyEx(closed, cv2.MORPH_OPEN, square), connectivity=4)
-        covered = np.bincount(labels[region], minlength=count) / np.maximum(np.bincount(labels.ravel(), minlength=count), 1)
+        count, labels = cv2.connectedComponents(
+            cv2.morphologyEx(closed, cv2.MORPH_OPEN, square), connectivity=4
+        )
+        covered = np.bincount(labels[region], minlength=count) / np.maximum(
+            np.bincount(labels.ravel(), minlength=count), 1
+        )
         for label in np.flatnonzero(covered[1:] > 0.2)[:4] + 1:
             opening = labels == label
             rim = grow(opening, 2) & ~opening & self.valid
-            if np.count_nonzero(rim & ~self.before & ~self.behind) > MIN_ENCLOSED_SHARE * np.count_nonzero(rim):
+            if np.count_nonzero(rim & ~self.before & ~self.behind) > MIN_ENCLOSED_SHARE * np.count_nonzero(
+                rim
+            ):
                 region = region | opening
         return region
 
@@ -65,7 +75,9 @@ class Relief:
         if np.count_nonzero(near) < 8:
             return None
         depth_m = 1 / inverse_depth[near]
-        on_glass = plane.to_local(view.origin_m + turn(view.world_from_sensor, rays[near] * depth_m[:, None]))[:, :2]
+        on_glass = plane.to_local(
+            view.origin_m + turn(view.world_from_sensor, rays[near] * depth_m[:, None])
+        )[:, :2]
         cell_m = float(np.median(depth_m)) / view.camera.fx
         bounds = np.percentile(on_glass, [1, 99], axis=0) + np.array([[-0.5], [0.5]]) * cell_m
 

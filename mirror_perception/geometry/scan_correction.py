@@ -13,7 +13,9 @@ def cut_scan(scan: Scan, walls: list[Wall], world_from_scan: NDArray) -> NDArray
     if not walls:
         return ranges_m
     axes = np.array([wall.axes for wall in walls])
-    origins = np.einsum("wij,wj->wi", axes, world_from_scan[:3, 3] - np.array([wall.centre_m for wall in walls]))
+    origins = np.einsum(
+        "wij,wj->wi", axes, world_from_scan[:3, 3] - np.array([wall.centre_m for wall in walls])
+    )
     half_m = np.array([(wall.width_m / 2, wall.height_m / 2, wall.margin_m) for wall in walls], np.float32)
     near = np.linalg.norm(origins, axis=1) < scan.max_range_m + half_m[:, :2].sum(axis=1)
     origins, half_m = origins[near, :, None].astype(np.float32), half_m[near, :, None]
@@ -26,4 +28,6 @@ def cut_scan(scan: Scan, walls: list[Wall], world_from_scan: NDArray) -> NDArray
     cut = on_glass & (hits_m > 0) & (hits_m < scan.max_range_m) & (silent | (ranges_m > limits_m))
     nearest_m = np.where(cut, hits_m, np.inf).min(axis=0, initial=np.inf)
     # Consumers drop a range below the minimum, and the wall with it.
-    return np.where(cut.any(axis=0), np.maximum(nearest_m, scan.min_range_m + 1e-3), ranges_m).astype(ranges_m.dtype)
+    return np.where(cut.any(axis=0), np.maximum(nearest_m, scan.min_range_m + 1e-3), ranges_m).astype(
+        ranges_m.dtype
+    )

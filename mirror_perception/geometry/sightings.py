@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from mirror_perception.geometry.camera import Camera
 from mirror_perception.geometry.frames import ColourFrame, DepthFrame, Scan, depth_noise_m
-from mirror_perception.geometry.transforms import IDENTITY, invert, move, turn
+from mirror_perception.geometry.transforms import IDENTITY, invert, move
 
 MAX_RANGE_M = 12.0
 SCAN_THICKNESS_M = 0.05
-NORMAL_REACH = 3  # cells or beams to each side
+NORMAL_REACH = 4  # cells or beams to each side
 
 
 def spread(indices: NDArray, count: int) -> NDArray:
@@ -53,7 +53,17 @@ class Sighting:
         """The ray that points at each point, and the point's range along it; NaN where none does."""
         raise NotImplementedError
 
+    def surfaces_near(self, points_m: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+        """For each point: its ray, the surface on that ray, and the free space between them.
+
+        The last is NaN for a point that is out of view, or hidden behind something nearer.
+        """
+        rays, range_m = self.rays_to(points_m)
+        clearance_m = self.nearest_m[rays] - range_m
+        return rays, self.points_m[rays], np.where(clearance_m > -0.5 - 0.1 * range_m, clearance_m, np.nan)
+
     def normals(self, rays: NDArray) -> NDArray:
+        """NaN at edges and corners."""
         raise NotImplementedError
 
 
@@ -70,7 +80,9 @@ class DepthView(Sighting):
     def __post_init__(self) -> None:
         self.colours = self.rgb.reshape(-1, 3)
         self.noise_m = depth_noise_m(self.depth_m).ravel()
-        self.points_m = move(self.world_from_sensor, self.camera.rays * self.depth_m[..., None]).reshape(-1, 3)
+        self.points_m = move(self.world_from_sensor, self.camera.rays * self.depth_m[..., None]).reshape(
+            -1, 3
+        )
         nearest = cv2.erode(np.nan_to_num(self.depth_m, nan=np.inf), np.ones((5, 5), np.uint8))
         self.nearest_m = np.where(np.isnan(self.depth_m), np.nan, nearest).ravel()
 
@@ -94,10 +106,16 @@ class DepthView(Sighting):
     def normals(self, rays: NDArray) -> NDArray:
         width = self.camera.width
         rows, columns = np.divmod(rays, width)
-        steps = (-NORMAL_REACH, NORMAL_REACH)
-        left, right = (self.points_m[rows * width + np.clip(columns + s, 0, width - 1)] for s in steps)
-        up, down = (self.points_m[np.clip(rows + s, 0, self.camera.height - 1) * width + columns] for s in steps)
-        return _unit(np.cross(right - left, down - up))
+        steps = np.array([[-NORMAL_REACH], [NORMAL_REACH]])
+        across = rows * width + np.clip(columns + steps, 0, width - 1)
+        down = np.clip(rows + steps, 0, self.camera.height - 1) * width + columns
+        # On a plane, inverse depth is linear in the pixel.
+        depth_m, slack_m = self.depth_m.ravel(), 0.01 + 2.5 * self.noise_m[rays]
+        flat = [
+            np.abs(1 / (1 / depth_m[pair]).mean(axis=0) - depth_m[rays]) < slack_m for pair in (across, down)
+        ]
+        spans = [self.points_m[pair[1]] - self.points_m[pair[0]] for pair in (across, down)]
+        return _unit(np.cross(*spans), flat[0] & flat[1])
 
 
 class ScanView(Sighting):
@@ -119,9 +137,21 @@ class ScanView(Sighting):
         inside = (beams < len(self.nearest_m)) & (np.abs(z) < SCAN_THICKNESS_M)
         return np.where(inside, beams, 0).astype(np.intp), np.where(inside, np.hypot(x, y), np.nan)
 
+    def surfaces_near(self, points_m: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+        """Walls are upright, so a scan vouches for a surface at any height, but for free space only at its own."""
+        heights_m = move(self.sensor_from_world, points_m)[:, 2]
+        lift_m = heights_m[:, None] * self.world_from_sensor[:3, 2]
+        rays, surfaces_m, clearance_m = super().surfaces_near(points_m - lift_m)
+        on_wall = np.where(np.abs(clearance_m) < 0.5, 0, np.nan)
+        return rays, surfaces_m + lift_m, np.where(np.abs(heights_m) < SCAN_THICKNESS_M, clearance_m, on_wall)
+
     def normals(self, rays: NDArray) -> NDArray:
         before, after = (self.points_m.take(rays + s, 0, mode="wrap") for s in (-NORMAL_REACH, NORMAL_REACH))
-        return _unit(np.cross(after - before, turn(self.world_from_sensor, np.array([0, 0, 1.0]))))
+        chord = after - before
+        straight = (
+            np.linalg.norm((after + before) / 2 - self.points_m[rays], axis=1) < 0.05 + self.noise_m[rays]
+        )
+        return _unit(np.cross(chord, self.world_from_sensor[:3, 2]), straight)
 
 
 def is_aligned(colour: Camera, depth: Camera, colour_from_depth: NDArray) -> bool:
@@ -145,5 +175,5 @@ def _reproject(depth: DepthFrame, colour_from_depth: NDArray, colour: Camera) ->
     return depth_m.reshape(colour.shape)
 
 
-def _unit(vectors: NDArray) -> NDArray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+def _unit(vectors: NDArray, valid: NDArray) -> NDArray:
+    return vectors / np.where(valid, np.linalg.norm(vectors, axis=1) + 1e-9, np.nan)[:, None]

@@ -29,12 +29,16 @@ class MirrorTracker:
         self._position_m: NDArray | None = None
         self._checked_s: dict[int, float] = {}
 
-    def update(self, view: DepthView, suspected: NDArray, scan: ScanView | None, stamp_s: float) -> list[Candidate]:
+    def update(
+        self, view: DepthView, suspected: NDArray, scan: ScanView | None, stamp_s: float
+    ) -> list[Candidate]:
         """Returns the frame's candidates, with the map's word where it knows better."""
         self._advance(view.origin_m, stamp_s)
         around = self._surroundings([view, scan] if scan else [view])
         seen: list[Mirror] = []
-        candidates = [self._record(found, view, around, stamp_s, seen) for found in examine(view, suspected, around)]
+        candidates = [
+            self._record(found, view, around, stamp_s, seen) for found in examine(view, suspected, around)
+        ]
         self._recheck(around, stamp_s, seen)
         self._remember(view, scan, candidates, stamp_s)
         return candidates
@@ -48,8 +52,12 @@ class MirrorTracker:
     def _nearby(self, position_m: NDArray) -> list[Mirror]:
         standing = [mirror for mirror in self.map.mirrors if mirror.stands]
         centres = np.reshape([mirror.glass.centre_m for mirror in standing], (-1, 3))
-        distances_m = np.linalg.norm(centres - position_m, axis=1) - [mirror.glass.width_m / 2 for mirror in standing]
-        return [standing[i] for i in np.argsort(distances_m)[:NEARBY_WALLS] if distances_m[i] < RECHECK_WITHIN_M]
+        distances_m = np.linalg.norm(centres - position_m, axis=1) - [
+            mirror.glass.width_m / 2 for mirror in standing
+        ]
+        return [
+            standing[i] for i in np.argsort(distances_m)[:NEARBY_WALLS] if distances_m[i] < RECHECK_WITHIN_M
+        ]
 
     def _surroundings(self, now: list[Sighting]) -> Surroundings:
         walls = [mirror.glass for mirror in self._nearby(now[0].origin_m) if mirror.state is State.CONFIRMED]
@@ -68,7 +76,7 @@ class MirrorTracker:
             return candidate
         verdict = candidate.verdict
         if verdict is Verdict.OPEN and matches and matches[0].state is State.CONFIRMED:
-            verdict = verify(outline.wall, around, trusted=True)[0]
+            verdict = verify(outline.wall, outline.lower_edge_seen, around, trusted=True)[0]
         mirror = self.map.observe(outline, verdict, view.world_from_sensor, stamp_s)
         seen.append(mirror)
         if mirror.state is State.CONFIRMED:
@@ -99,9 +107,11 @@ class MirrorTracker:
         if mirror and stamp_s - due[mirror] >= VOTE_EVERY_S:
             self._checked_s[mirror.id] = stamp_s
             trusted = mirror.state is State.CONFIRMED
-            mirror.vote(verify(self.map.placed(mirror), around, trusted)[0], stamp_s)
+            mirror.vote(verify(self.map.placed(mirror), mirror.lower_edge_seen, around, trusted)[0], stamp_s)
 
-    def _remember(self, view: DepthView, scan: ScanView | None, candidates: list[Candidate], stamp_s: float) -> None:
+    def _remember(
+        self, view: DepthView, scan: ScanView | None, candidates: list[Candidate], stamp_s: float
+    ) -> None:
         """Without the rays that may have met a mirror."""
         walls = [found.outline.wall for found in candidates if found.outline and not found.rejected]
         walls += [mirror.glass for mirror in self._nearby(view.origin_m)]

@@ -27,10 +27,12 @@ def decode_depth(message: Any) -> NDArray:
     if not hasattr(message, "format"):
         return read_pixels(message, dtype, 1)[..., 0]
     data = np.frombuffer(message.data, np.uint8)
-    if "compressedDepth" not in message.format or len(data) <= COMPRESSION_HEADER.size:
+    # The plain `compressed` transport holds a 16-bit PNG with no header before it.
+    has_header = "compressedDepth" in message.format
+    if len(data) <= COMPRESSION_HEADER.size or not (has_header or dtype == "u2"):
         raise InputError(f"{message.format[:60]!r} with {len(data)} bytes is not compressedDepth")
     _, numerator, offset = COMPRESSION_HEADER.unpack_from(data.data)
-    payload = data[COMPRESSION_HEADER.size :]
+    payload = data[COMPRESSION_HEADER.size * has_header :]
     values = decode_rvl(payload) if message.format.endswith("rvl") else decompress(payload)
     if values.dtype != np.uint16 or values.ndim != 2:
         raise InputError("compressedDepth holds no 16-bit, one-channel image")

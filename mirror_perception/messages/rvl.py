@@ -35,7 +35,9 @@ def decode_rvl(data: NDArray) -> NDArray:
         raise InputError(f"the RVL data does not hold {width}x{height} pixels")
     zigzag = numbers[:position][is_difference[:position]]
     depth = np.zeros(pixels, np.uint16)
-    depth[np.repeat(np.arange(len(runs)) % 2 == 1, runs)] = np.cumsum(((zigzag >> 1) ^ -(zigzag & 1)).astype(np.uint16), dtype=np.uint16)
+    depth[np.repeat(np.arange(len(runs)) % 2 == 1, runs)] = np.cumsum(
+        ((zigzag >> 1) ^ -(zigzag & 1)).astype(np.uint16), dtype=np.uint16
+    )
     return depth.reshape(height, width)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,11 @@ MAX_BEAMS = 20_000
 
 def read_camera(info: Any) -> Camera:
     """The camera of the published image, after the region of interest and binning."""
-    fx, _, cx, _, fy, cy, *_ = (float(value) for value in info.k)
-    distortion = tuple(float(value) for value in info.d[:8]) if any(info.d) else ()
-    if not (fx > 0 and fy > 0 and info.width and info.height and math.isfinite(sum((fx, fy, cx, cy, *distortion)))):
-        raise InputError("K is all zeros or not finite; calibrate the camera")
-    roi, fisheye = info.roi, info.distortion_model in ("equidistant", "fisheye")
-    width, height = roi.width or info.width, roi.height or info.height
-    distortion = (*distortion, *[0.0] * 8)[: 4 if fisheye else 8] if distortion or fisheye else ()
-    camera = Camera(width, height, fx, fy, cx - roi.x_offset, cy - roi.y_offset, distortion, fisheye)
+    whole, roi = Camera.calibrated(info.width, info.height, info.k, info.d, info.distortion_model), info.roi
+    width, height = roi.width or whole.width, roi.height or whole.height
+    camera = replace(
+        whole, width=width, height=height, cx=whole.cx - roi.x_offset, cy=whole.cy - roi.y_offset
+    )
     if max(info.binning_x, info.binning_y) <= 1:
         return camera
     return camera.resized(width // max(info.binning_x, 1), height // max(info.binning_y, 1))

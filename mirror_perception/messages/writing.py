@@ -51,7 +51,9 @@ def camera_info(header: Header, shape: tuple[int, int], info: Any | None) -> Fie
 def scan(original: Any, ranges_m: NDArray) -> Fields:
     return {
         "header": header_fields(read_header(original)),
-        **_copied(original, "angle_min angle_max angle_increment time_increment scan_time range_min range_max"),
+        **_copied(
+            original, "angle_min angle_max angle_increment time_increment scan_time range_min range_max"
+        ),
         "ranges": packed(ranges_m, "f"),
         "intensities": packed(np.asarray(original.intensities, np.float32), "f"),
     }
@@ -62,7 +64,10 @@ def cloud(header: Header, points_m: NDArray) -> Fields:
         "header": header_fields(header),
         "height": 1,
         "width": len(points_m),
-        "fields": [{"name": name, "offset": 4 * axis, "datatype": FLOAT32, "count": 1} for axis, name in enumerate("xyz")],
+        "fields": [
+            {"name": name, "offset": 4 * axis, "datatype": FLOAT32, "count": 1}
+            for axis, name in enumerate("xyz")
+        ],
         "point_step": 12,
         "row_step": 12 * len(points_m),
         "data": packed(points_m.astype("<f4")),
@@ -83,7 +88,10 @@ def occupancy_grid(header: Header, keepout: Keepout) -> Fields:
 def markers(header: Header, confirmed: list[NDArray], tentative: list[NDArray]) -> Fields:
     """From each wall's four corners."""
     shown = [{"header": header_fields(header), "action": DELETE_ALL}]
-    for name, walls, colour in (("confirmed", confirmed, CONFIRMED_COLOUR), ("tentative", tentative, TENTATIVE_COLOUR)):
+    for name, walls, colour in (
+        ("confirmed", confirmed, CONFIRMED_COLOUR),
+        ("tentative", tentative, TENTATIVE_COLOUR),
+    ):
         if walls:
             shown.append(
                 {
@@ -97,6 +105,22 @@ def markers(header: Header, confirmed: list[NDArray], tentative: list[NDArray]) 
                 }
             )
     return {"markers": shown}
+
+
+def transforms(original: Any) -> Fields:
+    return {
+        "transforms": [
+            {
+                "header": header_fields(read_header(stamped)),
+                "child_frame_id": stamped.child_frame_id,
+                "transform": {
+                    "translation": _copied(stamped.transform.translation, "x y z"),
+                    "rotation": _copied(stamped.transform.rotation, "x y z w"),
+                },
+            }
+            for stamped in original.transforms
+        ]
+    }
 
 
 def xyz(values: Any) -> Fields:

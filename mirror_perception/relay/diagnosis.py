@@ -27,12 +27,21 @@ def find_problems(relay: Relay, idle: bool = False) -> dict[str, Problem]:
     if health.is_live("image") and "image" in latest:
         if not health.is_live("depth"):
             add("no_depth", "no depth arrives, so masks are unverified and no walls are learned")
-        elif "depth" in latest and abs(skew_s := latest["depth"].stamp_s - latest["image"].stamp_s) > 2 * MAX_SKEW_S:
-            add("skew", f"colour and depth stamps are {1000 * abs(skew_s):.0f} ms apart; such pairs are refused")
+        elif (
+            "depth" in latest
+            and abs(skew_s := latest["depth"].stamp_s - latest["image"].stamp_s) > 2 * MAX_SKEW_S
+        ):
+            add(
+                "skew",
+                f"colour and depth stamps are {1000 * abs(skew_s):.0f} ms apart; such pairs are refused",
+            )
     for topic in ("image", "scan"):
         if health.is_live(topic) and topic in latest and poses.odom_from(latest[topic]) is None:
             frames = f"{poses.odom_frame} to {latest[topic].frame or '(empty frame_id)'}"
-            add(f"no_tf_{topic}", f"no TF from {frames} at its stamps, so known mirrors do not apply to {topic}")
+            add(
+                f"no_tf_{topic}",
+                f"no TF from {frames} at its stamps, so known mirrors do not apply to {topic}",
+            )
     if health.counts["scan"] and not health.is_live("scan"):
         add("no_scan", "scans have stopped")
     if relay.pipeline.mirrors.unplaced:
@@ -40,7 +49,9 @@ def find_problems(relay: Relay, idle: bool = False) -> dict[str, Problem]:
     return dict(sorted(problems.items(), key=lambda item: -item[1].level))
 
 
-def diagnostics(relay: Relay, header: Header, name: str, problems: dict[str, Problem], extra: dict[str, str]) -> Fields:
+def diagnostics(
+    relay: Relay, header: Header, name: str, problems: dict[str, Problem], extra: dict[str, str]
+) -> Fields:
     health = relay.health
     confirmed, tentative = relay.pipeline.mirrors.snapshot.by_state()
     values = {
@@ -52,7 +63,9 @@ def diagnostics(relay: Relay, header: Header, name: str, problems: dict[str, Pro
         "confirmed_mirrors": len(confirmed),
         "tentative_mirrors": len(tentative),
         "missing_inputs": ", ".join(
-            topic for topic in ("image", "camera_info", "depth", "depth_camera_info", "scan", "/tf") if not health.counts[topic]
+            topic
+            for topic in ("image", "camera_info", "depth", "depth_camera_info", "scan", "/tf")
+            if not health.counts[topic]
         ),
     }
     status = {

@@ -41,15 +41,19 @@ DARKEST_USABLE = 12
 class Relay:
     """`process_image` may run on a thread of its own; everything else shares one."""
 
-    def __init__(self, pipeline: Pipeline, detect: Callable[[ColourFrame], Detection], sink: Sink, health: Health) -> None:
+    def __init__(
+        self, pipeline: Pipeline, detect: Callable[[ColourFrame], Detection], sink: Sink, health: Health
+    ) -> None:
         self.pipeline, self.health = pipeline, health
         self._detect, self._sink = detect, sink
         self._calibrations = Calibrations(health)
         self._walls = WallOutputs(pipeline, sink)
         self._observations: deque[Observation] = deque(maxlen=KEPT_FRAMES)
-        self._depths: deque[DepthFrame] = deque(maxlen=KEPT_FRAMES)
-        self._scans: deque[Scan] = deque(maxlen=KEPT_FRAMES)
-        self._lines = {topic: WaitingLine() for topic in ("mirror/scan", "mirror/depth_filled", "mirror/depth_filtered")}
+        self.depths: deque[DepthFrame] = deque(maxlen=KEPT_FRAMES)
+        self.scans: deque[Scan] = deque(maxlen=KEPT_FRAMES)
+        self._lines = {
+            topic: WaitingLine() for topic in ("mirror/scan", "mirror/depth_filled", "mirror/depth_filtered")
+        }
         self.latest: dict[str, Header] = {}
 
     @property
@@ -81,7 +85,7 @@ class Relay:
             with self.health.timed("network"):
                 detection = self._detect(colour)
             with self.health.timed("geometry"):
-                scan = _nearest(self._scans, colour.header, MAX_SKEW_S)
+                scan = _nearest(self.scans, colour.header, MAX_SKEW_S)
                 seen = self.pipeline.locate(colour, detection, self._depth_for(colour), scan)
             self._observations.append(seen)
             with self.health.timed("publish"):
@@ -113,7 +117,7 @@ class Relay:
 
     def _reset(self, reason: str) -> None:
         self.health.report("resets", f"{reason}, so buffers and learned mirrors were reset")
-        for buffer in (self._observations, self._depths, self._scans, self.latest):
+        for buffer in (self._observations, self.depths, self.scans, self.latest):
             buffer.clear()
         self.pipeline.poses.tree.forget_motion()
         self.pipeline.mirrors.forget()
@@ -131,7 +135,7 @@ class Relay:
     def _add_depth(self, message: Any) -> None:
         header, pixels = read_header(message), decode_depth(message)
         depth = DepthFrame(header, pixels, self._calibrations.for_depth(header, pixels))
-        self._depths.append(depth)
+        self.depths.append(depth)
         send = partial(self._send_depth, depth, depth_encoding(message))
         has_pose, has_mask = partial(self._has_pose, header), partial(self._has_mask, header)
         self._hold("mirror/depth_filled", TRANSFORM_WAIT_S, has_pose, send)
@@ -139,10 +143,17 @@ class Relay:
 
     def _add_scan(self, message: Any) -> None:
         scan = read_scan(message)
-        self._scans.append(scan)
-        self._hold("mirror/scan", TRANSFORM_WAIT_S, partial(self._has_pose, scan.header), partial(self._send_scan, scan, message))
+        self.scans.append(scan)
+        self._hold(
+            "mirror/scan",
+            TRANSFORM_WAIT_S,
+            partial(self._has_pose, scan.header),
+            partial(self._send_scan, scan, message),
+        )
 
-    def _hold(self, topic: str, wait_s: float, ready: Callable[[], bool], send: Callable[[str], None]) -> None:
+    def _hold(
+        self, topic: str, wait_s: float, ready: Callable[[], bool], send: Callable[[str], None]
+    ) -> None:
         if self._sink.wanted(topic):
             self._lines[topic].jobs.append(Job(self.health.clock() + wait_s, ready, partial(send, topic)))
 
@@ -151,22 +162,29 @@ class Relay:
 
     def _has_mask(self, header: Header) -> bool:
         """Whether a later mask could be no nearer."""
-        return any(-SAME_MOMENT_S < seen.header.stamp_s - header.stamp_s < MAX_SKEW_S for seen in list(self._observations))
+        return any(
+            -SAME_MOMENT_S < seen.header.stamp_s - header.stamp_s < MAX_SKEW_S
+            for seen in list(self._observations)
+        )
 
     def _depth_for(self, colour: ColourFrame) -> DepthFrame | None:
         tracked = self.pipeline.poses.odom_from(colour.header) is not None
-        depth = _nearest(self._depths, colour.header, MAX_SKEW_S if tracked else MAX_UNTRACKED_SKEW_S)
+        depth = _nearest(self.depths, colour.header, MAX_SKEW_S if tracked else MAX_UNTRACKED_SKEW_S)
         return depth if depth and self._registrable(colour, depth) else None
 
     def _registrable(self, colour: ColourFrame, depth: DepthFrame) -> bool:
         if colour.calibration and depth.calibration:
             if self.pipeline.poses.camera_from(colour.header, depth.header, optical=True) is None:
                 frames = f"{depth.header.frame} to {colour.header.frame}"
-                self.health.report("no_depth_tf", f"no TF from {frames}; taking the lenses to be in one place")
+                self.health.report(
+                    "no_depth_tf", f"no TF from {frames}; taking the lenses to be in one place"
+                )
             return True
         if colour.is_aligned_with(depth):
             return True
-        self.health.report("unregistered_depth", "depth is not aligned with colour, and masking it needs both CameraInfos")
+        self.health.report(
+            "unregistered_depth", "depth is not aligned with colour, and masking it needs both CameraInfos"
+        )
         return False
 
     def _send_depth(self, depth: DepthFrame, encoding: str, topic: str) -> None:
@@ -190,7 +208,9 @@ class Relay:
 
     def _count_late(self, header: Header) -> None:
         if not self._has_pose(header):
-            self.health.report("late_transforms", f"TF lags the stamps of {header.frame}; using the last pose")
+            self.health.report(
+                "late_transforms", f"TF lags the stamps of {header.frame}; using the last pose"
+            )
 
     def _publish_masks(self, seen: Observation, info: Any) -> None:
         header, rgb, detection = seen.header, seen.colour.pixels, seen.detection
@@ -226,5 +246,7 @@ class Relay:
 
 def _nearest(items: Iterable[Stamped], header: Header, within_s: float) -> Stamped | None:
     """The latest to arrive wins a tie."""
-    nearest = min(list(items)[::-1], key=lambda item: abs(item.header.stamp_ns - header.stamp_ns), default=None)
+    nearest = min(
+        list(items)[::-1], key=lambda item: abs(item.header.stamp_ns - header.stamp_ns), default=None
+    )
     return nearest if nearest and abs(nearest.header.stamp_s - header.stamp_s) <= within_s else None

@@ -45,7 +45,9 @@ class WallOutputs:
         if self._sink.wanted("mirror/obstacles") or self._sink.wanted("mirror/clearing"):
             marks = obstacle_points(snapshot.walls, poses.floor_m(), self._settings.robot_height_m)
             rays = self._eraser.rays(marks, odom_from_sensor[:3, 3], PERIOD_S)
-            self._publish_clouds(header, *(move(invert(odom_from_sensor), points) for points in (rays, marks)))
+            self._publish_clouds(
+                header, *(move(invert(odom_from_sensor), points) for points in (rays, marks))
+            )
         if self._sink.wanted("mirror/markers"):
             in_odom = Header(header.stamp_ns, poses.odom_frame)
             self._sink.publish("mirror/markers", writing.markers(in_odom, *snapshot.by_state()))
@@ -57,8 +59,12 @@ class WallOutputs:
             floor_m = 0.0 if fresh.level else min(wall.corners_m[0, 2] for wall in walls)
             marks = obstacle_points(walls, floor_m, self._settings.robot_height_m)
             base_from_sensor = self._pipeline.poses.between(self._pipeline.poses.base_frame, sensor)
-            sensor_from_world = invert(fresh.world_from_camera if base_from_sensor is None else base_from_sensor)
-            marks, *corners = (move(sensor_from_world, part) for part in (marks, *(wall.corners_m for wall in walls)))
+            sensor_from_world = invert(
+                fresh.world_from_camera if base_from_sensor is None else base_from_sensor
+            )
+            marks, *corners = (
+                move(sensor_from_world, part) for part in (marks, *(wall.corners_m for wall in walls))
+            )
         self._publish_clouds(sensor, NO_POINTS, marks)
         if self._sink.wanted("mirror/markers"):
             self._sink.publish("mirror/markers", writing.markers(sensor, [], corners))
@@ -74,7 +80,9 @@ class WallOutputs:
         frame = poses.odom_frame if snapshot.odom_from_map is None else poses.map_frame
         walls = [wall for _, wall in snapshot.confirmed()]
         state = frame, np.ravel([wall.corners_m[:, :2] // 0.05 for wall in walls]).tolist()
-        if state != self._keepout and (walls or self._keepout or poses.odom_from(Header(stamp_ns, poses.base_frame)) is not None):
+        if state != self._keepout and (
+            walls or self._keepout or poses.odom_from(Header(stamp_ns, poses.base_frame)) is not None
+        ):
             self._keepout = state
             grid = keepout_grid(walls, self._settings.keepout_padding_m)
             self._sink.publish("mirror/keepout", writing.occupancy_grid(Header(stamp_ns, frame), grid))

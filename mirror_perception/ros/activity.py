@@ -119,9 +119,15 @@ class Activity:
         health, image = self._relay.health, self._relay.latest.get("image")
         if not now.stamp_ns:
             health.report("no_clock", "use_sim_time is set, but nothing arrives on /clock")
-        elif image and health.is_live("image") and abs(offset_s := now.stamp_s - image.stamp_s) > MAX_STAMP_OFFSET_S:
+        elif (
+            image
+            and health.is_live("image")
+            and abs(offset_s := now.stamp_s - image.stamp_s) > MAX_STAMP_OFFSET_S
+        ):
             advice = "synchronise the clocks, or set use_sim_time for a bag"
-            health.report("stamp_offset", f"image stamps are {abs(offset_s):.0f} s off this node's clock; {advice}")
+            health.report(
+                "stamp_offset", f"image stamps are {abs(offset_s):.0f} s off this node's clock; {advice}"
+            )
 
     def _clear(self, _: Any, response: Any) -> Any:
         self._relay.pipeline.mirrors.forget(keep_learned_entries=False)

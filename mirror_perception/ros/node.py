@@ -30,7 +30,7 @@ class Loaded:
         self.relay = Relay(pipeline, StreamDetector(self.detector), self.publishers, Health(time.monotonic))
 
 
-class MirrorDetector(LifecycleNode):  # type: ignore[misc]
+class MirrorDetector(LifecycleNode):
     def __init__(self, **options: Any) -> None:
         super().__init__("mirror_detector", **options)
         self.settings = declare_settings(self)
@@ -66,7 +66,9 @@ class MirrorDetector(LifecycleNode):  # type: ignore[misc]
     def _activate(self) -> None:
         assert self._loaded
         backend = self._loaded.detector.engine.description
-        self.activity = Activity(self, self._loaded.relay, self._loaded.publishers, lambda: self.settings, backend)
+        self.activity = Activity(
+            self, self._loaded.relay, self._loaded.publishers, lambda: self.settings, backend
+        )
 
     def _deactivate(self) -> None:
         if self.activity:
@@ -97,9 +99,15 @@ class MirrorDetector(LifecycleNode):  # type: ignore[misc]
             settings = changed_settings(self.settings, parameters)
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        frozen = [name for name, value in settings if value != getattr(self.settings, name) and name not in LIVE_SETTINGS]
+        frozen = [
+            name
+            for name, value in settings
+            if value != getattr(self.settings, name) and name not in LIVE_SETTINGS
+        ]
         if self._loaded and frozen:
-            return SetParametersResult(successful=False, reason=f"{frozen[0]} changes only while unconfigured")
+            return SetParametersResult(
+                successful=False, reason=f"{frozen[0]} changes only while unconfigured"
+            )
         self.settings = settings
         if self._loaded:
             self._loaded.detector.threshold = settings.threshold

@@ -34,7 +34,9 @@ class Subscriptions:
             if role in self._open and (wish is None or wish == self._open[role][0]):
                 continue
             if INPUTS[role].split("/")[0] not in self.unavailable:
-                self._subscribe(role, wish or self._match(role, self._node.resolve_topic_name(role), INPUTS[role], []))
+                self._subscribe(
+                    role, wish or self._match(role, self._node.resolve_topic_name(role), INPUTS[role], [])
+                )
 
     def close(self) -> None:
         for _, subscription in self._open.values():
@@ -50,7 +52,9 @@ class Subscriptions:
                 return self._match(role, topic, offers[0].topic_type, [offer.qos_profile for offer in offers])
         return None
 
-    def _match(self, role: str, topic: str, type_name: str, offered: list[QoSProfile]) -> tuple[str, str, QoSProfile]:
+    def _match(
+        self, role: str, topic: str, type_name: str, offered: list[QoSProfile]
+    ) -> tuple[str, str, QoSProfile]:
         qos = QoSProfile(depth=QUEUE_DEPTHS.get(role, DEFAULT_QUEUE_DEPTH))
         if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offered):
             qos.reliability = ReliabilityPolicy.BEST_EFFORT
@@ -70,9 +74,15 @@ class Subscriptions:
             self._node.destroy_subscription(self._open[role][1])
         # Only what the user overrode: a declared policy would keep its first value for good.
         prefix = f"qos_overrides.{topic}.subscription."
-        kinds = [kind for kind in QoSPolicyKind if prefix + kind.name.lower() in self._node._parameter_overrides]
+        kinds = [
+            kind for kind in QoSPolicyKind if prefix + kind.name.lower() in self._node._parameter_overrides
+        ]
         subscription = self._node.create_subscription(
-            message_type, topic, partial(self._receive, role), copy.copy(qos), qos_overriding_options=QoSOverridingOptions(kinds)
+            message_type,
+            topic,
+            partial(self._receive, role),
+            copy.copy(qos),
+            qos_overriding_options=QoSOverridingOptions(kinds),
         )
         self._open[role] = wish, subscription
 

@@ -72,6 +72,7 @@ def _distances(box: Box, origins: NDArray, directions: NDArray) -> NDArray:
     unit_from_world = np.linalg.inv(box.world_from_unit).astype(np.float32)
     start = unit_from_world[:3, :3] @ origins + unit_from_world[:3, 3:]
     step = unit_from_world[:3, :3] @ directions
+    step[step == 0] = 1e-12  # a lidar's beams run exactly level
     with np.errstate(divide="ignore", invalid="ignore"):
         if box.rounded:
             a, b, c = (step**2).sum(0), (start * step).sum(0), (start**2).sum(0) - 1

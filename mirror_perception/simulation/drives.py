@@ -7,9 +7,11 @@ import numpy as np
 from mirror_perception.geometry.camera import Camera
 from mirror_perception.simulation import materials
 from mirror_perception.simulation.rendering import View, render
-from mirror_perception.simulation.rooms import random_room
+from mirror_perception.simulation.robot import Place
+from mirror_perception.simulation.rooms import Room, random_room
 from mirror_perception.simulation.sensors import camera_pose
 
+DEMO_SEED = 0
 MAIN_FEATURES = ("floor_mirror", "doorway", "floor_mirror", "wall_mirror", "floor_mirror", "doorway")
 
 
@@ -28,3 +30,10 @@ def approach(seed: int, camera: Camera, frames: int, samples: int = 8) -> Iterat
         yaw_rad = np.arctan2(north, east) + np.interp(progress, [0, 1], gaze_rad)
         pose = camera_pose(np.append(position, height_m), yaw_rad, pitch_rad)
         yield render(room, camera, pose, robot, samples)
+
+
+def past_mirror_and_doorway(frames: int, seed: int = DEMO_SEED) -> tuple[Room, list[Place]]:
+    room = random_room(np.random.default_rng(seed), "floor_mirror", neighbour="doorway")
+    beside_m = room.main_feature_m[1]
+    start, end = (3.2, beside_m + 0.3, np.pi - 0.05), (2.0, beside_m - 1.3, np.pi + 0.2)
+    return room, [(x, y, yaw) for x, y, yaw in np.linspace(start, end, frames).tolist()]

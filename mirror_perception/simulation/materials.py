@@ -60,8 +60,6 @@ def silver(rng: Generator) -> Material:
     return Material(rng.uniform(0.7, 0.92) * rng.uniform([0.93, 0.98, 0.95], 1), mirror=True)
 
 
-def _noise(
-    rng: Generator, rows: int, columns: int, amount: float, blend: int = cv2.INTER_LINEAR
-) -> NDArray:
+def _noise(rng: Generator, rows: int, columns: int, amount: float, blend: int = cv2.INTER_LINEAR) -> NDArray:
     coarse = rng.uniform(1 - amount, 1 + amount, (rows, columns))
     return cv2.resize(coarse, (TEXELS, TEXELS), interpolation=blend)[..., None]

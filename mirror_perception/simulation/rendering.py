@@ -23,9 +23,7 @@ class View:
     mask: NDArray
 
 
-def render(
-    room: Room, camera: Camera, world_from_camera: NDArray, robot: Material, samples: int = 8
-) -> View:
+def render(room: Room, camera: Camera, world_from_camera: NDArray, robot: Material, samples: int = 8) -> View:
     position, forward = world_from_camera[:3, 3], world_from_camera[:3, 2]
     boxes = room.boxes + robot_boxes(position, np.arctan2(forward[1], forward[0]), robot)
     scene: dict[str, Any] = {

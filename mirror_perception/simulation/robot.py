@@ -42,7 +42,9 @@ class Robot:
         }
 
 
-def transform(header: Header, child: str, position_m: tuple[float, ...], quaternion: tuple[float, ...]) -> Fields:
+def transform(
+    header: Header, child: str, position_m: tuple[float, ...], quaternion: tuple[float, ...]
+) -> Fields:
     rotation = dict(zip("xyzw", map(float, quaternion), strict=True))
     return {
         "header": header_fields(header),
@@ -53,7 +55,11 @@ def transform(header: Header, child: str, position_m: tuple[float, ...], quatern
 
 def placement(stamp_ns: int, place: Place, parent: str = "odom", child: str = "base_link") -> Fields:
     x, y, yaw = place
-    return {"transforms": [transform(Header(stamp_ns, parent), child, (x, y, 0), (0, 0, np.sin(yaw / 2), np.cos(yaw / 2)))]}
+    return {
+        "transforms": [
+            transform(Header(stamp_ns, parent), child, (x, y, 0), (0, 0, np.sin(yaw / 2), np.cos(yaw / 2)))
+        ]
+    }
 
 
 def calibration(header: Header, camera: Camera) -> Fields:

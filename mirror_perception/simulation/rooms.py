@@ -150,7 +150,7 @@ class Bay:
         getattr(self, feature)()
 
 
-def random_room(rng: Generator, main_feature: str) -> Room:
+def random_room(rng: Generator, main_feature: str, neighbour: str | None = None) -> Room:
     """A flat, hall or corridor, by its proportions, with one of FEATURES on the wall at x = 0."""
     size = rng.uniform([3.0, 1.8, 2.4], [6.5, 6.5, 3.0])
     room = Room(size, np.zeros(3))
@@ -171,6 +171,8 @@ def random_room(rng: Generator, main_feature: str) -> Room:
             feature = rng.choice(FEATURES, p=FEATURE_SHARES)
             if (side, index) == (0, bays // 2):
                 feature, room.main_feature_m = main_feature, origin
+            elif neighbour and (side, index) == (0, bays // 2 - 1):
+                feature = neighbour
             Bay(room, rng, origin, yaw, length / bays, wall, trim).build(feature)
     return room
 

@@ -37,13 +37,17 @@ def spoil(depth_m: NDArray, rng: Generator, holes: float = 0.08) -> NDArray:
     finite_m = np.where(np.isfinite(depth_m), depth_m, np.float32(np.nan))
     error = 0.8 * rng.standard_normal(depth_m.shape, np.float32) + 0.8 * patches()
     gaps = patches()
-    return np.where(gaps < np.quantile(gaps, holes), np.float32(np.nan), finite_m + error * depth_noise_m(finite_m))
+    return np.where(
+        gaps < np.quantile(gaps, holes), np.float32(np.nan), finite_m + error * depth_noise_m(finite_m)
+    )
 
 
 def sweep(boxes: list[Box], world_from_lidar: NDArray, header: Header, rng: Generator) -> Scan:
     scan = Scan(header, np.zeros(LIDAR_BEAMS, np.float32), -np.pi, 2 * np.pi / LIDAR_BEAMS, *LIDAR_RANGE_M)
     ranges_m, _ = cast(boxes, world_from_lidar[:3, 3], turn(world_from_lidar, scan.directions))
-    scan.ranges_m[:] = np.where(ranges_m < scan.max_range_m, ranges_m + rng.normal(0, 0.01, LIDAR_BEAMS), np.inf)
+    scan.ranges_m[:] = np.where(
+        ranges_m < scan.max_range_m, ranges_m + rng.normal(0, 0.01, LIDAR_BEAMS), np.inf
+    )
     return scan
 
 

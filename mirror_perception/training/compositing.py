@@ -12,7 +12,12 @@ from mirror_perception.training.augmentation import UNIT_SQUARE
 PANEL = 160
 # Width and height ranges, as fractions of the photo: small, framed, floor-length, wall-sized.
 PANEL_SIZES = np.array(
-    [[[0.05, 0.1], [0.15, 0.25]], [[0.14, 0.2], [0.4, 0.5]], [[0.07, 0.5], [0.3, 0.9]], [[0.35, 0.5], [0.7, 0.95]]]
+    [
+        [[0.05, 0.1], [0.15, 0.25]],
+        [[0.14, 0.2], [0.4, 0.5]],
+        [[0.07, 0.5], [0.3, 0.9]],
+        [[0.35, 0.5], [0.7, 0.95]],
+    ]
 )
 
 

@@ -1,0 +1,1 @@
+"""A bag in; a corrected bag, a mirror map and a report out."""
