@@ -30,7 +30,7 @@ setup(
         "numpy>=1.21",
         "opencv-python-headless>=4.5",
         "openvino>=2025.1",
-        "pillow>=9.4",
+        "pillow>=10",
         "pydantic>=2.5",
         "pyyaml>=5.4",
         "rich>=13",
@@ -39,9 +39,10 @@ setup(
         "zstandard",
     ],
     extras_require={
-        "tensorrt": ["onnx>=1.16", "cuda-python>=12.6"],
+        "tensorrt": ["onnx>=1.16", "cuda-bindings>=12.8"],
         "torch": TORCH,
         "train": [*TORCH, "onnxscript>=0.3", "huggingface-hub", "safetensors"],
         "simulation": SIMULATION,
+        "bench": [*TORCH, *SIMULATION, "transformers"],
     },
 )

@@ -2,7 +2,7 @@
 
 import sys
 
-PIP_NAMES = {"PIL": "pillow", "cuda": "cuda-python", "cv2": "opencv-python-headless", "yaml": "pyyaml"}
+PIP_NAMES = {"PIL": "pillow", "cuda": "cuda-bindings", "cv2": "opencv-python-headless", "yaml": "pyyaml"}
 
 
 class MirrorPerceptionError(Exception):

@@ -1,5 +1,6 @@
 """The one schema behind ROS parameters, command flags and the parameter table."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -75,3 +76,12 @@ def constraints(name: str) -> str:
     signs = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<="}
     limits = [f"{sign} {schema[key]}" for key, sign in signs.items() if key in schema]
     return ", ".join(schema.get("enum") or [schema["type"], *limits])
+
+
+def parameter_table() -> str:
+    """As Markdown, for docs/reference.md."""
+    rows = [
+        f"| `{name}` | `{json.dumps(field.default)}` | {constraints(name)} | {field.description} |"
+        for name, field in Settings.model_fields.items()
+    ]
+    return "\n".join(["| Parameter | Default | Values | Meaning |", "|---|---|---|---|", *rows])

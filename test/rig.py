@@ -1,7 +1,6 @@
 """Drives a simulated robot through the relay, with real ROS messages and masks given by the test."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 
@@ -75,7 +74,7 @@ class Rig:
         self.scene, self.marked, self.lidar, self.tf = scene, marked, lidar, tf
         self.robot = simulated.Robot(camera, height_m)
         self.rng = np.random.default_rng(0)
-        self.now_s = 1000.0
+        self.now_s, self.frame = 1000.0, simulated.CAMERA_FRAME
         self.silent = self.holes_in_mirrors = False
         self.edit_mask = lambda mask: mask
         self.odometry = lambda place: place
@@ -140,7 +139,7 @@ class Rig:
         self.send_frame(np.full((*camera.shape, 3), 128, np.uint8), self.depth_mm)
 
     def send_frame(self, rgb, depth, encoding="16UC1"):
-        header = Header(self.stamp_ns, simulated.CAMERA_FRAME)
+        header = Header(self.stamp_ns, self.frame)
         self.send("camera_info", simulated.calibration(header, self.robot.camera))
         self.send("depth", writing.image(header, depth, encoding))
         self.seen = self.relay.process_image(self.send("image", writing.image(header, rgb, "rgb8")))
@@ -150,7 +149,3 @@ class Rig:
 
     def _detect(self, colour):
         return Detection(self.mask.astype(np.float32), colour.pixels.shape[:2], 0.5)
-
-
-def as_mirror(item):
-    return replace(item, material=SILVER)

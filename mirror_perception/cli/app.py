@@ -2,7 +2,18 @@
 
 import typer
 
-from mirror_perception.cli import build, demo, evaluate, export, rasterize, replay, segment, simulate, train
+from mirror_perception.cli import (
+    bench,
+    build,
+    demo,
+    evaluate,
+    export,
+    rasterize,
+    replay,
+    segment,
+    simulate,
+    train,
+)
 
 app = typer.Typer(
     help="Find mirrors in camera streams.",
@@ -25,6 +36,7 @@ for command in (
     evaluate.evaluate,
     demo.demo,
     build.build,
+    bench.bench,
     train.train,
     export.export,
     simulate.simulate,

@@ -36,4 +36,4 @@ def print_figures(figures: Mapping[str, Any], as_json: bool) -> None:
         print(json.dumps(figures))
         return
     for name, value in figures.items():
-        print(f"{name:<22}{round(value, 4) if isinstance(value, float) else value}")
+        print(f"{name:<27} {round(value, 4) if isinstance(value, float) else value}")

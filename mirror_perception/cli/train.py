@@ -21,7 +21,7 @@ def train(
     learning_rate: Annotated[float, typer.Option(min=0)] = 3e-4,
     composites: Annotated[
         float, typer.Option(min=0, max=1, help="Share of mirror-free stills that get a pasted panel.")
-    ] = 0.3,
+    ] = 0.4,
     validate_every: Annotated[int, typer.Option(min=1, help="In steps.")] = 500,
     workers: Annotated[int, typer.Option(min=0, help="Loader processes, to feed a GPU.")] = 0,
     seed: Annotated[int, typer.Option(min=0)] = 0,

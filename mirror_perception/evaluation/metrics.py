@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mirror_perception.detection.detector import Detection
+from mirror_perception.evaluation.saliency import saliency_scores
 
 FALSE_ALARM_AREA = 0.01
 BETA_SQUARED = 0.3
@@ -54,6 +55,7 @@ def mirror_frame_scores(mask: NDArray, confidence: NDArray, truth: NDArray) -> d
     precision = _share(truth, of=mask)
     return {
         "iou": iou(mask, truth),
+        **saliency_scores(confidence, truth),
         "boundary_iou": iou(_boundary(mask), _boundary(truth)),
         "accuracy": float(np.mean(mask == truth)),
         "mae": float(np.abs(confidence / np.float32(255) - truth).mean()),

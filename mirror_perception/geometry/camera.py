@@ -49,7 +49,7 @@ class Camera:
 
     @property
     def matrix(self) -> NDArray:
-        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], float)
 
     @property
     def rays(self) -> NDArray:

@@ -5,7 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from mirror_perception.geometry.plane_fit import RING_CELLS, fit_foot, fit_surround, grow
+from mirror_perception.geometry.plane_fit import (
+    LEVEL_WITHIN_M,
+    RING_CELLS,
+    fit_foot,
+    fit_surround,
+    grow,
+    level_surround_m,
+)
 from mirror_perception.geometry.reflection import Surroundings, Verdict, verify
 from mirror_perception.geometry.regions import Outline, Relief, split_regions
 from mirror_perception.geometry.sightings import DepthView
@@ -39,12 +46,20 @@ def examine(view: DepthView, suspected: NDArray, around: Surroundings | None) ->
         candidate = Candidate(
             region, region, None, Verdict.UNKNOWN, float(np.median(ring_m)) if len(ring_m) else 0.0
         )
-        if rank < MAX_FITTED and np.count_nonzero(region) >= MIN_FITTED_CELLS:
-            candidate = _in_wall(view, candidate, real, around)
-            if around and view.level and candidate.verdict in (Verdict.UNKNOWN, Verdict.OPEN):
-                candidate = _free_standing(view, candidate, real, around) or candidate
-        candidates.append(candidate)
+        worth_fitting = rank < MAX_FITTED and np.count_nonzero(region) >= MIN_FITTED_CELLS
+        candidates.append(_fitted(view, candidate, real, around) if worth_fitting else candidate)
     return candidates
+
+
+def _fitted(view: DepthView, candidate: Candidate, real: NDArray, around: Surroundings | None) -> Candidate:
+    floor_m = level_surround_m(view, candidate.region, real)
+    if floor_m is not None:  # a glossy floor is no wall, whether or not the sensor sees into it
+        on_floor = np.abs(view.points_m[candidate.region.ravel(), 2] - floor_m) < LEVEL_WITHIN_M
+        return replace(candidate, verdict=Verdict.FLAT) if on_floor.mean() > 0.8 else candidate
+    candidate = _in_wall(view, candidate, real, around)
+    if around and view.level and candidate.verdict in (Verdict.UNKNOWN, Verdict.OPEN):
+        return _free_standing(view, candidate, real, around) or candidate
+    return candidate
 
 
 def _in_wall(view: DepthView, candidate: Candidate, real: NDArray, around: Surroundings | None) -> Candidate:

@@ -12,6 +12,7 @@ LEVEL_SPACING_M = 0.2
 LOWEST_POINT_M = 0.1
 TRACE_CELL_M = 0.025
 OVERSHOOT_M = 0.12  # a ray clears the cells before its end, not the last one
+FAN_M = np.linspace(-0.08, 0.08, 5)  # a line drawn on a grid can slip past the cell it aims at
 CLEARING_RANGE_M = 5.0
 CLEARING_S = 2.0
 MAX_TRACES = 20_000
@@ -52,5 +53,6 @@ class MarkEraser:
         in_reach = np.abs(offsets) < CLEARING_RANGE_M
         self._cells = np.concatenate([marked, cells])
         self._left_s = np.concatenate([np.full(len(marked), CLEARING_S), left_s - elapsed_s * in_reach])
-        ends = offsets[in_reach] * (1 + OVERSHOOT_M / np.maximum(np.abs(offsets[in_reach]), 1e-3))
+        headings = np.exp(1j * np.angle(offsets[in_reach]))
+        ends = (offsets[in_reach] + headings * (OVERSHOOT_M + 1j * FAN_M[:, None])).ravel()
         return origin_m + np.column_stack([ends.real, ends.imag, np.zeros(len(ends))])

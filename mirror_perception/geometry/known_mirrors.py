@@ -80,7 +80,9 @@ class KnownMirrors:
         with self._lock:
             self._stored = [entry for entry in self._stored if keep_learned_entries or not entry.learned]
             self._tracker, self._odom_from_map = MirrorTracker(), None
-            self.unplaced, self.snapshot = self._stored, Snapshot()
+            self.unplaced = self._stored
+            self._follow_map_frame()
+            self._publish()
 
     def entries(self) -> tuple[str, list[Entry]]:
         """The frame and contents for a file. Tentative walls are never saved."""

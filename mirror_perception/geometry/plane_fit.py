@@ -12,6 +12,7 @@ SURROUND_CELLS = 14
 MIN_INLIERS = 10
 ROUGHNESS_M = 0.012  # frames and tiles stand proud of a wall
 MAX_ANGLE_SIGMA_RAD = 0.2
+LEVEL_WITHIN_M = 0.06
 UP = np.array([0, 0, 1.0])
 # Fixed draws keep the result repeatable.
 DRAWS = np.random.default_rng(0).random((120, 3))
@@ -29,6 +30,15 @@ def fit_surround(view: DepthView, region: NDArray, real: NDArray) -> Wall | None
         return None
     surround = spread(np.flatnonzero(grow(region, SURROUND_CELLS) & real), 400)
     return _refine(view, plane, surround)
+
+
+def level_surround_m(view: DepthView, region: NDArray, real: NDArray) -> float | None:
+    """The height of the floor or table that encloses a region, if one does."""
+    heights_m = view.points_m[(grow(region, RING_CELLS) & real).ravel(), 2]
+    if len(heights_m) < MIN_INLIERS or not view.level:
+        return None
+    low_m, middle_m, high_m = np.percentile(heights_m, [3, 50, 97])
+    return float(middle_m) if high_m - low_m < LEVEL_WITHIN_M else None
 
 
 def fit_foot(view: DepthView, region: NDArray, real: NDArray) -> Wall | None:

@@ -13,6 +13,7 @@ PHANTOM_SAMPLES = 200
 GLASS_SHARE = 0.9  # outlines are least sure at their edges
 MIN_DEPTH_BEHIND_M = 0.15
 ROBOT_RADIUS_M = 0.65
+PERSON_RADIUS_M = 0.3
 MIN_EVIDENCE = 10
 
 
@@ -25,7 +26,7 @@ class Verdict(enum.Enum):
 
 @dataclass(frozen=True)
 class Surroundings:
-    now: list[Sighting]  # these look through the plane
+    now: list[Sighting]  # the depth view, then any scan; these look through the plane
     earlier: list[Sighting]  # newest first
     other_walls: list[Wall]
 
@@ -73,7 +74,7 @@ def verify(
     robot_seen = _shows_robot(refined, view) if isinstance(view, DepthView) else None
     bearable = max(MIN_EVIDENCE, support)
     if trusted:
-        bearable = np.inf if robot_seen else max(2.5 * bearable, 0.2 * len(matched))
+        bearable = np.inf if robot_seen else max(2.5 * bearable, 0.1 * len(matched))
     if robot_seen is False or against > bearable:
         return Verdict.OPEN, outlined
     if (support >= MIN_EVIDENCE or robot_seen) and against <= 2 + 0.2 * support:
@@ -114,6 +115,11 @@ def _pair(wall: Wall, around: Surroundings) -> Pairs:
         noise_m[found] = np.hypot(noise_m[found], sighting.noise_m[rays])
         if sighting.colours is not None:
             seen_colours[found] = sighting.colours[rays]
+    for scan in around.now[1:]:
+        # Space that a camera once saw free may hold a person now, whose legs the lidar finds.
+        free = np.flatnonzero((clearance_m > 0) & np.isfinite(seen_colours[:, 0]))
+        apart_m = np.linalg.norm(scan.surfaces_near(reflected[free])[1] - reflected[free], axis=1)
+        clearance_m[free[apart_m < PERSON_RADIUS_M]] = 0
     # In ratios, with room for dim glass and a change of exposure. A lidar sees no colour: NaN passes.
     ratios = np.log((colours + 20) / (seen_colours + 20))
     differs = (np.ptp(ratios, axis=1) > 0.3) | (np.abs(ratios.mean(axis=1)) > 0.8)

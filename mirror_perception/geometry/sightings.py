@@ -138,7 +138,7 @@ class ScanView(Sighting):
         return np.where(inside, beams, 0).astype(np.intp), np.where(inside, np.hypot(x, y), np.nan)
 
     def surfaces_near(self, points_m: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-        """Walls are upright, so a scan vouches for a surface at any height, but for free space only at its own."""
+        """Walls are upright, so a scan vouches for a surface at any height; for free space, at its own."""
         heights_m = move(self.sensor_from_world, points_m)[:, 2]
         lift_m = heights_m[:, None] * self.world_from_sensor[:3, 2]
         rays, surfaces_m, clearance_m = super().surfaces_near(points_m - lift_m)

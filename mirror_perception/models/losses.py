@@ -1,5 +1,6 @@
 """Segmentation losses on B, 1, H, W logits."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -15,6 +16,6 @@ def structure_loss(logits: Tensor, truth: Tensor) -> Tensor:
     probability = logits.sigmoid()
     shared = (weight * probability * truth).sum(PIXELS)
     union = (weight * (probability + truth)).sum(PIXELS) - shared
-    # Smoothing by 0.5% of the frame keeps a gradient on frames that hold no mirror.
-    smooth = 0.005 * logits[0].numel()
+    # With no mirror, plain IoU punishes a speck like a wall, and the model stops risking small mirrors.
+    smooth = torch.where(truth.sum(PIXELS) > 0, 0.0005, 0.04) * logits[0].numel()
     return entropy.sum(PIXELS) / weight.sum(PIXELS) + 1 - (shared + smooth) / (union + smooth)

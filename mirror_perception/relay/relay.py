@@ -80,10 +80,12 @@ class Relay:
         with self._guard("image"):
             with self.health.timed("decode"):
                 rgb = decode_colour(message)
-            info, camera = self._calibrations.fitting("camera_info", rgb)
-            colour = ColourFrame(read_header(message), rgb, camera)
+            header = read_header(message)
             with self.health.timed("network"):
-                detection = self._detect(colour)
+                detection = self._detect(ColourFrame(header, rgb))
+            # Only now, since a frame's CameraInfo often arrives just after it.
+            info, camera = self._calibrations.fitting("camera_info", rgb)
+            colour = ColourFrame(header, rgb, camera)
             with self.health.timed("geometry"):
                 scan = _nearest(self.scans, colour.header, MAX_SKEW_S)
                 seen = self.pipeline.locate(colour, detection, self._depth_for(colour), scan)

@@ -13,7 +13,7 @@ import yaml
 import zstandard
 from rosbags import rosbag1, rosbag2
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from mirror_perception.errors import InputError
 from mirror_perception.files import natural_order
@@ -37,6 +37,8 @@ class Bag(ExitStack):
         self._files = {self._unpacked(file): True for file in self._find_files(path)}  # whether intact
         self._is_ros1 = all(file.suffix == ".bag" for file in self._files)
         self._store = get_typestore(Stores.ROS1_NOETIC if self._is_ros1 else Stores.ROS2_JAZZY)
+        if self._is_ros1:
+            self._store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF))
         for file in self._files:
             self._survey(file)
         if not self.counts.total():

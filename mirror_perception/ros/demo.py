@@ -1,5 +1,6 @@
 """Plays a bag through the real node and draws what came out."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,10 @@ FARTHEST_M = 8.0
 
 def play(probe: Probe, path: Path, outputs: tuple[str, ...]) -> dict[str, list[Any]]:
     """Frame by frame, so that none is dropped. Returns the outputs, and the depth that went in."""
+
+    def answered(frames: int) -> bool:
+        return all(len(probe.received[topic]) >= frames for topic in outputs)
+
     with Bag(path) as bag:
         roles = {topic: role for role, topic in choose_topics(bag, {}, []).items()}
         for topic in outputs:
@@ -35,10 +40,7 @@ def play(probe: Probe, path: Path, outputs: tuple[str, ...]) -> dict[str, list[A
                 probe.received[role].append(bag.decode(record))
             elif role == "image":
                 frames += 1
-                probe.wait(
-                    lambda: all(len(probe.received[topic]) >= frames for topic in outputs),
-                    "a frame's results",
-                )
+                probe.wait(partial(answered, frames), "a frame's results")
     return probe.received
 
 

@@ -30,9 +30,9 @@ class Probe(ExitStack):
         super().__init__()
         # Never the default domain 0, where a real robot may be listening.
         domain_id = domain_id or 20 + os.getpid() % 80
-        os.environ.update(
-            ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_LOCALHOST_ONLY="1", ROS_DOMAIN_ID=str(domain_id)
-        )
+        os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=str(domain_id))
+        if os.environ.get("ROS_DISTRO") == "humble":
+            os.environ["ROS_LOCALHOST_ONLY"] = "1"
         context = rclpy.Context()
         rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
         self.callback(context.try_shutdown)

@@ -11,7 +11,7 @@ from mirror_perception.simulation.robot import Place
 from mirror_perception.simulation.rooms import Room, random_room
 from mirror_perception.simulation.sensors import camera_pose
 
-DEMO_SEED = 0
+DEMO_SEED = 174
 MAIN_FEATURES = ("floor_mirror", "doorway", "floor_mirror", "wall_mirror", "floor_mirror", "doorway")
 
 

@@ -21,7 +21,7 @@ class Viewpoint:
 
     @classmethod
     def random(cls, rng: Generator) -> "Viewpoint":
-        size = np.full(2, rng.uniform(0.8, 1) if rng.random() < 0.55 else rng.uniform(0.45, 0.8))
+        size = np.full(2, rng.uniform(0.85, 1) if rng.random() < 0.68 else rng.uniform(0.45, 0.85))
         camera_shape = rng.random()
         if camera_shape < 0.1:  # portrait
             size = np.array([rng.uniform(0.42, 0.6), rng.uniform(0.9, 1)])

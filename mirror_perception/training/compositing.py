@@ -25,7 +25,7 @@ def paste_mirror(rgb: NDArray, mask: NDArray, other: NDArray, rng: Generator) ->
     """The glass shows this room flipped, or `other` in this room's colours."""
     size = rng.uniform(*PANEL_SIZES[rng.choice(len(PANEL_SIZES), p=[0.3, 0.3, 0.3, 0.1])])
     scene = rgb if rng.random() < 0.6 else _match_colours(other, rgb)
-    reflection = _crop(scene, np.minimum(size * rng.uniform(1.2, 2.2), 1), rng)[:, ::-1]
+    reflection = random_crop(scene, np.minimum(size * rng.uniform(1.2, 2.2), 1), rng)[:, ::-1]
     return _paste(rgb, mask, reflection * rng.uniform(0.75, 1.05), size, True, rng)
 
 
@@ -36,10 +36,10 @@ def paste_picture(rgb: NDArray, mask: NDArray, other: NDArray, rng: Generator) -
     if kind < 0.35:
         face = _to_srgb(materials.artwork(rng))
     elif kind < 0.8:
-        detail = _crop(other, rng.uniform(0.08, 0.3, 2), rng)
+        detail = random_crop(other, rng.uniform(0.08, 0.3, 2), rng)
         face = np.rot90(detail, rng.integers(4))[..., rng.permutation(3)]
     else:
-        face = _crop(rgb, np.full(2, 0.5), rng) * rng.uniform(0.02, 0.12) + rng.uniform(0, 25)
+        face = random_crop(rgb, np.full(2, 0.5), rng) * rng.uniform(0.02, 0.12) + rng.uniform(0, 25)
     return _paste(rgb, mask, face, size, False, rng)
 
 
@@ -80,7 +80,7 @@ def _superellipse(extent: NDArray, power: float) -> NDArray:
     return inside[..., None].astype(np.float32)
 
 
-def _crop(rgb: NDArray, size: NDArray, rng: Generator) -> NDArray:
+def random_crop(rgb: NDArray, size: NDArray, rng: Generator) -> NDArray:
     start = rng.uniform(0, 1 - size) * rgb.shape[1::-1]
     (left, top), (right, bottom) = start.astype(int), (start + size * rgb.shape[1::-1]).astype(int) + 1
     return rgb[top:bottom, left:right]

@@ -20,7 +20,7 @@ from mirror_perception.training.checkpoint import FILE_NAME, save_checkpoint
 from mirror_perception.training.samples import Draw, Examples
 
 WARM_UP_SHARE = 0.04
-MEMORY_EVERY = 3  # steps; a clip costs two more backbone passes than a still
+MEMORY_EVERY = 5  # steps; a clip costs two more backbone passes than a still
 SAVE_EVERY_S = 120
 
 
@@ -44,7 +44,7 @@ class Trainer:
         self.validation = {path: read_dataset(Path(path)) for path in recipe.validation}
         datasets = [read_dataset(Path(path)) for path in recipe.datasets]
         self.examples = Examples(datasets, model.frame_size, recipe.composites)
-        self.difficulty = torch.full((len(self.examples.keyframes),), 0.3)
+        self.difficulty = torch.tensor(np.where(self.examples.has_mirror, 1.0, 0.15))
         self.optimizer = _optimizer(model)
         self.step = 0
 
@@ -87,7 +87,14 @@ class Trainer:
         losses.mean().backward()
         torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
         self.optimizer.step()
-        self.difficulty[draw.examples] = (self.difficulty[draw.examples] + losses.detach().cpu()) / 2
+        # A crop that lost its mirror, or a pasted one, says nothing about the frame itself.
+        typical = (batch.masks[:, 0] > 0).flatten(1).any(1).cpu().numpy() == self.examples.has_mirror[
+            draw.examples
+        ]
+        for example, loss in zip(
+            np.array(draw.examples)[typical], losses.detach().cpu()[typical], strict=True
+        ):
+            self.difficulty[example] = (self.difficulty[example] + loss) / 2
         self.step += 1
         return losses.mean().item()
 

@@ -13,8 +13,10 @@ from mirror_perception.files import read_rgb
 from mirror_perception.models.streaming import Batch
 from mirror_perception.training.augmentation import Viewpoint, degrade, recolour
 from mirror_perception.training.compositing import paste_mirror, paste_picture
+from mirror_perception.training.transplanting import transplant, whole_mirror
 
 MIRROR_SHARE = 0.5
+TRANSPLANT_SHARE = 0.65
 UNLABELLED = -1.0
 
 
@@ -44,8 +46,8 @@ class Examples(torch.utils.data.Dataset):
         self.rarity = np.bincount(kinds)[kinds] ** -0.25
 
     def choose(self, rng: Generator, count: int, difficulty: NDArray) -> list[int]:
-        """Half show a mirror. The rest favour the mirror-free frames that the model gets wrong."""
-        weights = self.rarity * np.where(self.has_mirror, 1.0, 0.15 + np.minimum(difficulty, 0.45))
+        """Half show a mirror. Both halves favour the frames that the model gets wrong."""
+        weights = self.rarity * (0.2 + np.minimum(difficulty / np.where(self.has_mirror, 1.5, 0.4), 1))
         for group, share in ((self.has_mirror, MIRROR_SHARE), (~self.has_mirror, 1 - MIRROR_SHARE)):
             weights[group] *= share / max(weights[group].sum(), 1e-9)
         return rng.choice(len(weights), count, p=weights / weights.sum()).tolist()
@@ -65,9 +67,7 @@ class Examples(torch.utils.data.Dataset):
         clip, index = self.keyframes[example]
         shots = [clip[index].read()]
         if len(clip) == 1 and not self.has_mirror[example] and rng.random() < self.composites:
-            other_clip, other_index = self.keyframes[rng.integers(len(self.keyframes))]
-            paste = paste_mirror if rng.random() < 0.6 else paste_picture
-            shots = [paste(*shots[0], read_rgb(other_clip[other_index].image), rng)]
+            shots = [self._composite(*shots[0], rng)]
         viewpoints = [Viewpoint.random(rng)]
         if with_memory:
             # A still becomes a clip by moving the window; the older view is often the wider one.
@@ -83,6 +83,20 @@ class Examples(torch.utils.data.Dataset):
         frames = recolour(np.stack([view.look(rgb, self.size) for view, (rgb, _) in pairs]), rng)
         masks = [view.look(mask.astype(np.float32), self.size) for view, (_, mask) in pairs]
         return np.stack([degrade(frame, rng) for frame in frames]), np.stack(masks)
+
+    def _composite(self, rgb: NDArray, mask: NDArray, rng: Generator) -> tuple[NDArray, NDArray]:
+        def any_frame(among: NDArray) -> tuple[NDArray, NDArray]:
+            clip, index = self.keyframes[rng.choice(np.flatnonzero(among))]
+            return clip[index].read()
+
+        other = any_frame(~self.has_mirror)[0]
+        if self.has_mirror.any() and rng.random() < TRANSPLANT_SHARE:
+            donors = (whole_mirror(*any_frame(self.has_mirror), rng) for _ in range(4))
+            if donor := next(filter(None, donors), None):
+                if rng.random() < 0.5:  # first a patch with the same cut edge and no mirror in it
+                    rgb, mask = transplant(rgb, mask, donor.showing(other, rng), rng)
+                return transplant(rgb, mask, donor, rng) if rng.random() < 0.85 else (rgb, mask)
+        return (paste_mirror if rng.random() < 0.5 else paste_picture)(rgb, mask, other, rng)
 
 
 def _read(clip: Clip, index: int) -> tuple[NDArray, NDArray]:

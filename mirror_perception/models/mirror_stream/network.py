@@ -11,7 +11,7 @@ from mirror_perception.models.mirror_stream.correspondence import CausalCorrespo
 from mirror_perception.models.streaming import Batch, StreamingModel, normalise
 
 CHANNELS = 64
-FROZEN_BLOCKS = 2
+FROZEN_BLOCKS = 3
 MIRROR_PRIOR_LOGIT = -2.0
 
 
@@ -56,7 +56,7 @@ class MirrorStream(StreamingModel):
         outputs = self.backbone(image)
         tapped = [norm(outputs[tap]) for tap, norm in zip(self.taps, self.tap_norms, strict=True)]
         grid = torch.cat(tapped, dim=2).mT.unflatten(2, self.backbone.grid)  # B, 3 * 384, rows, columns
-        return self.correspondence.describe(self.neck(grid))
+        return self.correspondence.describe(self.neck(F.dropout2d(grid, 0.1, self.training)))
 
     def predict(self, frame: Tensor, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         image = normalise(frame)
@@ -92,4 +92,4 @@ class MirrorStream(StreamingModel):
             return 1.0
         if path[1] != "blocks" or int(path[2]) < FROZEN_BLOCKS:
             return 0.0
-        return 0.05 * 0.85 ** (len(self.backbone.blocks) - 1 - int(path[2]))
+        return 0.025 * 0.85 ** (len(self.backbone.blocks) - 1 - int(path[2]))

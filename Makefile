@@ -1,0 +1,41 @@
+PYTHON ?= python3
+DATA ?= ../shared/data
+BIN := .venv/bin
+RUN := $(BIN)/mirror-perception
+SETS := runs/data
+
+export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
+
+.PHONY: demo test weights
+
+demo: .venv/.demo
+	rm -rf demo
+	$(RUN) demo --out demo
+
+test: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+# Retrains the shipped model. Run it again to resume.
+weights: .venv/.test $(SETS)/photos_train $(SETS)/clips_train $(SETS)/rooms_train
+	$(RUN) train $(SETS)/photos_train $(SETS)/clips_train $(DATA)/nyu/train $(SETS)/rooms_train \
+		--val $(DATA)/nyu/val --fresh --steps 2600 --learning-rate 1.2e-3 --out runs/mirror_stream
+	$(RUN) export runs/mirror_stream/checkpoint.pt --out runs/mirror_stream.onnx --overwrite
+
+$(SETS)/rooms_train: | .venv/.demo
+	rm -rf $@.part && $(RUN) simulate --seed 1000 --rooms 210 --out $@.part && mv $@.part $@
+
+$(SETS)/%: | labels/%.json .venv/.demo
+	rm -rf $@.part && $(RUN) rasterize labels/$*.json --images $(DATA) --out $@.part && mv $@.part $@
+
+.venv/.demo: setup.py tools/requirements-demo.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r tools/requirements-demo.txt -e '.[simulation]'
+	tools/build_tf2_msgs.sh .venv
+	touch $@
+
+.venv/.test: .venv/.demo tools/requirements-test.txt
+	$(BIN)/pip install --quiet -r tools/requirements-test.txt -e '.[train,tensorrt,bench]'
+	touch $@

@@ -1,0 +1,22 @@
+# Humble's monitor ignores a stale source, so mirror/heartbeat cannot stop the robot: watch /diagnostics.
+# Merge into your own settings, keeping your polygons and sources.
+collision_monitor:
+  ros__parameters:
+    source_timeout: 1.0
+    polygons: [approach]
+    approach:
+      type: polygon
+      action_type: approach
+      footprint_topic: /local_costmap/published_footprint
+      time_before_collision: 1.2
+      simulation_time_step: 0.1
+      max_points: 3
+    observation_sources: [scan, mirrors]
+    scan:
+      type: scan
+      topic: /mirror/scan
+    mirrors:
+      type: pointcloud
+      topic: /mirror/obstacles
+      min_height: 0.05
+      max_height: 2.0  # the default of 0.5 misses a raised mirror
