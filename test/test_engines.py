@@ -153,7 +153,8 @@ def test_running_a_model_needs_no_torch_and_no_network(empty_cache):
     script = """
 import sys
 calls = []
-sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo", "os.fork") and calls.append(event))
+watched = ("socket.connect", "socket.getaddrinfo", "os.fork")
+sys.addaudithook(lambda event, _: event in watched and calls.append(event))
 from mirror_perception.pipeline import Settings, load_detector
 load_detector(Settings(backend="openvino"))
 print(calls, [name for name in ("torch", "onnx", "openvino_telemetry") if sys.modules.get(name)])

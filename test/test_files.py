@@ -156,7 +156,8 @@ def test_any_edit_loads_or_is_refused(scratch, position, text):
 
 def test_parameter_files(scratch):
     scratch.write_text(
-        "/**:\n  ros__parameters:\n    threshold: 1\n    use_sim_time: true\namcl:\n  ros__parameters:\n    x: 1\n",
+        "/**:\n  ros__parameters:\n    threshold: 1\n    use_sim_time: true\n"
+        "amcl:\n  ros__parameters:\n    x: 1\n",
         "utf-8-sig",
     )
     assert parse_settings(read_parameter_file(scratch)).threshold == 1

@@ -123,7 +123,5 @@ def test_rasterize_and_simulate_write_data_sets(dataset, tmp_path, cli):
     cli("rasterize", tmp_path / "labels.json", "--images", dataset, "--out", tmp_path / "drawn")
     assert read_dataset(tmp_path / "drawn")[0][0].read()[1].mean() == pytest.approx(0.25, abs=0.01)
     cli("simulate", "--out", tmp_path / "rooms", "--rooms", 2, "--width", 48)
-    assert [[frame.read()[1].any() for frame in clip] for clip in read_dataset(tmp_path / "rooms")][0] == [
-        True,
-        True,
-    ]
+    mirror_room, _ = read_dataset(tmp_path / "rooms")
+    assert [frame.read()[1].any() for frame in mirror_room] == [True, True]

@@ -30,8 +30,8 @@ class Scores:
             self._per_frame["flicker"].append(flicker(*self._recent))
         if truth is None:
             return
-        self._shared += np.count_nonzero(mask & truth)
-        self._union += np.count_nonzero(mask | truth)
+        self._shared += int(np.count_nonzero(mask & truth))
+        self._union += int(np.count_nonzero(mask | truth))
         if truth.any():
             figures = mirror_frame_scores(mask, detection.confidence, truth)
         else:

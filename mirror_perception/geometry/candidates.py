@@ -28,10 +28,12 @@ class Candidate:
     outline: Outline | None  # None where the plane is unknown
     verdict: Verdict
     surround_m: float  # the depth around it; 0 where there is none
+    framed: bool = False
 
     @property
     def rejected(self) -> bool:
-        return self.verdict in (Verdict.FLAT, Verdict.OPEN)
+        """A true mirror also contradicts a wrong plane, so only a sure plane may erase its mask."""
+        return self.verdict is Verdict.FLAT or (self.verdict is Verdict.OPEN and self.framed)
 
     def unchecked(self) -> "Candidate":
         return replace(self, completed=self.region, verdict=Verdict.UNKNOWN)
@@ -92,4 +94,4 @@ def _verified(candidate: Candidate, relief: Relief, around: Surroundings | None)
     if outline and around:
         verdict, wall = verify(outline.wall, outline.lower_edge_seen, around)
         outline = replace(outline, wall=wall)
-    return replace(candidate, outline=outline, verdict=verdict)
+    return replace(candidate, outline=outline, verdict=verdict, framed=relief.frames(candidate.completed))

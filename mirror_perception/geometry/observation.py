@@ -67,5 +67,7 @@ def revise(detection: Detection, candidates: list[Candidate]) -> Detection:
             erased[grow(found.region, 2)] = 1
         else:
             added[grow(found.completed & ~found.region, 2) & found.completed] = 1
-    probability, erased, added = (cv2.resize(layer, size) for layer in (detection.probability, erased, added))
-    return replace(detection, probability=np.maximum(probability * (1 - erased), added))
+    probability, erasing, adding = (
+        cv2.resize(layer, size) for layer in (detection.probability, erased, added)
+    )
+    return replace(detection, probability=np.maximum(probability * (1 - erasing), adding))

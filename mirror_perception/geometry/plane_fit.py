@@ -25,10 +25,13 @@ def grow(cells: NDArray, reach: int) -> NDArray:
 
 def fit_surround(view: DepthView, region: NDArray, real: NDArray) -> Wall | None:
     """The plane of the wall around a region. `real` marks cells with depth and no suspected mirror."""
-    plane = _consensus(view, region, np.flatnonzero(grow(region, RING_CELLS) & real))
+    # A gap in a mask is a person before the glass or a missed part of the reflection: never the wall.
+    hull = cv2.convexHull(cv2.findNonZero(region.view(np.uint8)))
+    outside = real & (cv2.fillConvexPoly(np.zeros(region.shape, np.uint8), hull, (1,)) == 0)
+    plane = _consensus(view, region, np.flatnonzero(grow(region, RING_CELLS) & outside))
     if plane is None:
         return None
-    surround = spread(np.flatnonzero(grow(region, SURROUND_CELLS) & real), 400)
+    surround = spread(np.flatnonzero(grow(region, SURROUND_CELLS) & outside), 400)
     return _refine(view, plane, surround)
 
 

@@ -14,6 +14,7 @@ GLASS_SHARE = 0.9  # outlines are least sure at their edges
 MIN_DEPTH_BEHIND_M = 0.15
 ROBOT_RADIUS_M = 0.65
 PERSON_RADIUS_M = 0.3
+MIN_FACING = 0.87
 MIN_EVIDENCE = 10
 
 
@@ -66,10 +67,14 @@ def verify(
 
     tolerance_m = _tolerance_m(refined, pairs.phantoms_m, pairs.noise_m)
     matched = (np.abs(_residuals_m(refined, pairs)) < tolerance_m) & _close(refined, pairs, tolerance_m)
-    # Floors and side walls carry on through a doorway just as they do in a mirror.
-    telling = matched & pairs.same_colour & (np.abs(pairs.normals @ refined.normal) > 0.65)
-    floating = ~matched & (pairs.clearance_m > 1.5 * tolerance_m)
-    support = np.count_nonzero(telling)
+    # Floors and side walls carry on through a doorway as in a mirror, and any corner mirrors itself
+    # at 45 degrees, so only a surface that faces the plane tells them apart.
+    telling = matched & pairs.same_colour & (np.abs(pairs.normals @ refined.normal) > MIN_FACING)
+    # Within the tolerance of the plane, any surface passes for its own reflection.
+    telling &= refined.height_above(pairs.originals_m) > MIN_DEPTH_BEHIND_M + tolerance_m
+    # Cameras smear depth across edges, so only a point on a smooth surface can testify against.
+    floating = ~matched & (pairs.clearance_m > 1.5 * tolerance_m) & np.isfinite(pairs.normals[:, 0])
+    support = float(np.count_nonzero(telling))
     against = np.count_nonzero(floating) + _count_missing(refined, around)
     robot_seen = _shows_robot(refined, view) if isinstance(view, DepthView) else None
     bearable = max(MIN_EVIDENCE, support)

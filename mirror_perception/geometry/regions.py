@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mirror_perception.geometry.plane_fit import grow
+from mirror_perception.geometry.plane_fit import RING_CELLS, grow
 from mirror_perception.geometry.sightings import DepthView
 from mirror_perception.geometry.transforms import turn
 from mirror_perception.geometry.wall import Wall, inverse_depth_terms
@@ -14,7 +14,7 @@ from mirror_perception.geometry.wall import Wall, inverse_depth_terms
 MAX_REGIONS = 24
 MAX_EXTENT_M = 15.0
 FLAT_SHARE = 0.12
-MIN_ENCLOSED_SHARE = 0.6
+FRAMED_SHARE = 0.72
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,16 @@ class Relief:
         cells, measured = np.count_nonzero(region), np.count_nonzero(region & self.valid)
         unoccluded = np.count_nonzero(region & self.valid & ~self.before)
         behind = np.count_nonzero(region & self.behind)
-        return bool(measured > 0.7 * cells and unoccluded > 0.3 * cells and behind < FLAT_SHARE * unoccluded)
+        return bool(
+            measured > 0.7 * cells and unoccluded > 0.7 * measured and behind < FLAT_SHARE * unoccluded
+        )
+
+    def frames(self, region: NDArray) -> bool:
+        """Whether the plane runs all round a region, which leaves little doubt that it is the right one."""
+        rim = grow(region, RING_CELLS) & ~region & self.valid
+        return bool(
+            np.count_nonzero(rim & ~self.before & ~self.behind) > FRAMED_SHARE * np.count_nonzero(rim)
+        )
 
     def completed(self, region: NDArray) -> NDArray:
         """Adds the rest of the opening that the region is part of, if the plane encloses it."""
@@ -57,11 +66,7 @@ class Relief:
             np.bincount(labels.ravel(), minlength=count), 1
         )
         for label in np.flatnonzero(covered[1:] > 0.2)[:4] + 1:
-            opening = labels == label
-            rim = grow(opening, 2) & ~opening & self.valid
-            if np.count_nonzero(rim & ~self.before & ~self.behind) > MIN_ENCLOSED_SHARE * np.count_nonzero(
-                rim
-            ):
+            if self.frames(opening := labels == label):
                 region = region | opening
         return region
 

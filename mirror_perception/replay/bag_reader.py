@@ -66,7 +66,7 @@ class Bag(ExitStack):
                     zstandard.ZstdDecompressor().stream_reader(record.data).read() if packed else record.data
                 )
                 return self._store.deserialize_cdr(data, type_name)
-            message = self._store.deserialize_ros1(record.data, type_name)
+            message: Any = self._store.deserialize_ros1(record.data, type_name)
         except (SerdeError, zstandard.ZstdError) as error:
             raise InputError(f"a message on {record.topic} does not deserialise: {error}") from error
         if type_name == CAMERA_INFO:  # ROS 1 spells D, K, R and P in capitals

@@ -37,7 +37,7 @@ def paste_picture(rgb: NDArray, mask: NDArray, other: NDArray, rng: Generator) -
         face = _to_srgb(materials.artwork(rng))
     elif kind < 0.8:
         detail = random_crop(other, rng.uniform(0.08, 0.3, 2), rng)
-        face = np.rot90(detail, rng.integers(4))[..., rng.permutation(3)]
+        face = np.rot90(detail, int(rng.integers(4)))[..., rng.permutation(3)]
     else:
         face = random_crop(rgb, np.full(2, 0.5), rng) * rng.uniform(0.02, 0.12) + rng.uniform(0, 25)
     return _paste(rgb, mask, face, size, False, rng)

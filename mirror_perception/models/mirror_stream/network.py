@@ -74,7 +74,7 @@ class MirrorStream(StreamingModel):
             with torch.no_grad():
                 memory = self.describe(normalise(earlier.flatten(0, 1))).unflatten(0, (-1, 2))
         logits, features, intermediate = self.predict(frame, memory)
-        truth = F.adaptive_avg_pool2d(batch.masks[:, :1], logits.shape[-2:])
+        truth = F.adaptive_avg_pool2d(batch.masks[:, :1], (logits.shape[2], logits.shape[3]))
         coarse_truth = F.adaptive_avg_pool2d(truth, self.backbone.grid)
         coarse_maps = (features[:, -2:-1], intermediate)
         auxiliary = sum(structure_loss(maps.float(), coarse_truth) for maps in coarse_maps)
