@@ -272,3 +272,17 @@ def test_the_node_and_replay_give_the_same_masks_and_a_wall(probe, drive_bag, cl
         replayed = [bytes(bag.decode(record).data) for record in bag.records(["/mirror_mask"])]
     assert [bytes(mask.data) for mask in live["mirror_mask"]] == replayed
     probe.wait(lambda: live["mirror/obstacles"][-1].width, "a wall", 5)
+
+
+def test_doctor_names_each_fault_and_its_fix(probe, views):
+    publisher = probe.node.create_publisher(Image, "/image_raw", qos_profile_sensor_data)
+    probe.node.create_timer(0.1, lambda: publisher.publish(image(views[0][0][::8, ::8], "cmyk")))
+    reports = []
+    for flags in ((), ("--camera", "usb_cam")):
+        doctor = subprocess.Popen(
+            [*NODE_COMMAND[:-1], "doctor", "--seconds", "4", *flags], stdout=subprocess.PIPE, text=True
+        )
+        probe.wait(doctor.poll, "the doctor's failing status")
+        reports.append(doctor.communicate()[0])
+    assert "offered on: /image_raw" in reports[0] and "--camera" in reports[0]
+    assert "unknown colour encoding 'cmyk'" in reports[1] and "no TF from odom" in reports[1]

@@ -50,7 +50,7 @@ def test_colcon_builds_a_package_whose_node_starts(source, tmp_path):
     ):
         assert (prefix / "share" / name).exists()
     assert list(prefix.rglob("weights/mirror_stream.onnx"))
-    start = f'source install/setup.bash && exec {prefix}/lib/mirror_perception/mirror-perception node "$@"'
+    start = f'source install/setup.sh && exec {prefix}/lib/mirror_perception/mirror-perception node "$@"'
     with Probe() as probe:
         probe.start(command=["bash", "-c", start, "node"], cwd=tmp_path)
         probe.connect(["image"])

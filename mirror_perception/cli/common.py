@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -9,6 +10,7 @@ from rich.console import Console
 from rich.progress import track
 
 from mirror_perception.engines.selection import Backend
+from mirror_perception.relay.topics import INPUTS
 from mirror_perception.settings import Settings
 
 Item = TypeVar("Item")
@@ -24,7 +26,13 @@ def _described(setting: str) -> Any:
 ModelOption = Annotated[str | None, _described("model")]
 BackendOption = Annotated[Backend | None, _described("backend")]
 ThresholdOption = Annotated[float | None, _described("threshold")]
+ParametersOption = Annotated[Path | None, typer.Option(help="The node's parameter file.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+
+
+def named_topics(*topics: str | None) -> dict[str, str]:
+    """The topic flags that were given, which come in the order of the node's inputs."""
+    return {role: topic for role, topic in zip(INPUTS, topics, strict=False) if topic}
 
 
 def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:

@@ -9,8 +9,10 @@ from mirror_perception.cli.common import (
     BackendOption,
     JsonOption,
     ModelOption,
+    ParametersOption,
     ThresholdOption,
     console,
+    named_topics,
     print_figures,
     progress,
 )
@@ -47,7 +49,7 @@ def replay(
     ] = None,
     realtime: Annotated[bool, typer.Option(help="Drop frames as the node would on this computer.")] = False,
     video: Annotated[bool, typer.Option(help="Also write overlay.mp4.")] = False,
-    params_file: Annotated[Path | None, typer.Option(help="The node's parameter file.")] = None,
+    params_file: ParametersOption = None,
     model: ModelOption = None,
     backend: BackendOption = None,
     threshold: ThresholdOption = None,
@@ -70,16 +72,8 @@ def replay(
     settings = parse_settings(stored, model=model, backend=backend, threshold=threshold)
     old = [out / name for name in results.FILES]
     _check_output(out, old, [bag, Path(settings.mirrors_file)] if settings.mirrors_file else [bag], overwrite)
-    roles = {
-        "image": image,
-        "camera_info": camera_info,
-        "depth": depth,
-        "depth_camera_info": depth_camera_info,
-        "scan": scan,
-    }
-    options = Options(
-        {role: topic for role, topic in roles.items() if topic}, masks_from, truth, realtime, video
-    )
+    topics = named_topics(image, camera_info, depth, depth_camera_info, scan)
+    options = Options(topics, masks_from, truth, realtime, video)
     with Bag(bag) as opened:
         session = Session(opened, settings, options)
         for role, topic in session.topics.items():

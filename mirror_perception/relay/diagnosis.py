@@ -6,7 +6,18 @@ from mirror_perception.relay.health import Level, Problem
 from mirror_perception.relay.relay import MAX_SKEW_S, Relay
 
 GRACE_S = 2.0  # for discovery
+MAX_STAMP_OFFSET_S = 3.0
 COUNTS = ("dropped", "malformed", "unmasked_depth", "late_transforms", "resets", "faults")
+
+
+def check_clock(relay: Relay, now_ns: int) -> None:
+    health, image = relay.health, relay.latest.get("image")
+    offset_s = abs(now_ns / 1e9 - image.stamp_s) if image and health.is_live("image") else 0
+    if not now_ns:
+        health.report("no_clock", "use_sim_time is set, but nothing arrives on /clock")
+    elif offset_s > MAX_STAMP_OFFSET_S:
+        advice = "synchronise the clocks, or set use_sim_time for a bag"
+        health.report("stamp_offset", f"image stamps are {offset_s:.0f} s off this node's clock; {advice}")
 
 
 def find_problems(relay: Relay, idle: bool = False) -> dict[str, Problem]:

@@ -11,7 +11,7 @@ from std_srvs.srv import Trigger
 from mirror_perception.errors import InputError
 from mirror_perception.geometry.frames import Header
 from mirror_perception.relay import wall_outputs
-from mirror_perception.relay.diagnosis import diagnostics, find_problems
+from mirror_perception.relay.diagnosis import check_clock, diagnostics, find_problems
 from mirror_perception.relay.health import Level
 from mirror_perception.relay.relay import Relay
 from mirror_perception.ros.publishers import Publishers
@@ -22,7 +22,6 @@ from mirror_perception.settings import Settings
 DEADLINE_POLL_S = 0.01
 DISCOVERY_PERIOD_S = 0.25
 DIAGNOSTICS_PERIOD_S = 0.5
-MAX_STAMP_OFFSET_S = 3.0
 LOG_REPEAT_S = 30.0
 
 
@@ -94,7 +93,7 @@ class Activity:
     def _diagnose(self) -> None:
         node, health = self._node, self._relay.health
         now = Header(node.get_clock().now().nanoseconds, "")
-        self._check_clock(now)
+        check_clock(self._relay, now.stamp_ns)
         for package in self._subscriptions.unavailable:
             health.report(package, f"{package} is not installed")
         problems = find_problems(self._relay, self._idle)
@@ -114,20 +113,6 @@ class Activity:
             }
             name = f"{node.get_namespace()}/{node.get_name()}".lstrip("/")
             self._publishers.publish("/diagnostics", diagnostics(self._relay, now, name, problems, extra))
-
-    def _check_clock(self, now: Header) -> None:
-        health, image = self._relay.health, self._relay.latest.get("image")
-        if not now.stamp_ns:
-            health.report("no_clock", "use_sim_time is set, but nothing arrives on /clock")
-        elif (
-            image
-            and health.is_live("image")
-            and abs(offset_s := now.stamp_s - image.stamp_s) > MAX_STAMP_OFFSET_S
-        ):
-            advice = "synchronise the clocks, or set use_sim_time for a bag"
-            health.report(
-                "stamp_offset", f"image stamps are {abs(offset_s):.0f} s off this node's clock; {advice}"
-            )
 
     def _clear(self, _: Any, response: Any) -> Any:
         self._relay.pipeline.mirrors.forget(keep_learned_entries=False)
