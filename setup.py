@@ -13,12 +13,12 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "weights/*", "replay/*.j2"]},
+    package_data={NAME: ["py.typed", "cameras.yaml", "weights/*", "replay/*.j2"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
-        (f"share/{NAME}/config", glob("config/*.*")),
+        (f"share/{NAME}/config", [*glob("config/*.*"), f"{NAME}/cameras.yaml"]),
         # Where `ros2 run` and `ros2 launch` look, after colcon and after pip alike.
         (f"lib/{NAME}", ["scripts/mirror-perception"]),
     ],

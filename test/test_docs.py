@@ -26,7 +26,7 @@ def test_the_configuration_names_real_topics():
         assert set(re.findall(r" /(mirror[\w/]+)", path.read_text())) <= {*OUTPUTS, "mirror/keepout_info"}
     assert all(
         preset.keys() <= INPUTS.keys()
-        for preset in yaml.safe_load((ROOT / "config/cameras.yaml").read_text()).values()
+        for preset in yaml.safe_load((ROOT / "mirror_perception/cameras.yaml").read_text()).values()
     )
 
 

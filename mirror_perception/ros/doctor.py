@@ -64,9 +64,8 @@ def examine(settings: Settings, topics: dict[str, str], sim_time: bool, duration
                 for name, types in node.get_topic_names_and_types()
                 if kinds & {*types} and node.count_publishers(name)
             ]
-            found["no_image"] += (
-                f" ({node.resolve_topic_name('image')}); images are offered on: {', '.join(offered) or 'no topic'}"
-            )
+            found["no_image"] += f" ({node.resolve_topic_name('image')})"
+            found["no_image"] += f"; images are offered on: {', '.join(offered) or 'no topic'}"
         for role in ("image", "depth"):
             if (lost := _lost_share(stamps_s[role])) > MAX_LOST_SHARE:
                 offers = node.get_publishers_info_by_topic(node.resolve_topic_name(role))
