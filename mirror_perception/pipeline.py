@@ -23,6 +23,8 @@ from mirror_perception.geometry.transforms import IDENTITY
 from mirror_perception.geometry.wall import Wall
 from mirror_perception.settings import Settings
 
+MAX_MAPPING_LAG_S = 0.06  # an older pose would smear walls while the robot turns
+
 
 def load_detector(settings: Settings) -> Detector:
     engine = load_engine(find_model(settings.model), settings.backend, settings.threads)
@@ -56,7 +58,7 @@ class Pipeline:
         view = self._depth_view(seen, depth)
         suspected = suspected_cells(detection, view.camera)
         calibrated = colour.calibration is not None
-        if calibrated and odom_pose is not None:
+        if calibrated and odom_pose is not None and not self.poses.lags(colour.header, MAX_MAPPING_LAG_S):
             candidates = self.mirrors.update(view, suspected, self._scan_view(scan), colour.header.stamp_s)
         else:
             candidates = examine(view, suspected, Surroundings([view], [], []) if calibrated else None)

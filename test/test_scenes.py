@@ -234,7 +234,8 @@ def test_the_wall_is_republished_behind_a_reversing_robot():
     assert all(cloud.width for cloud in rig.sink.messages["mirror/obstacles"][-16:])
 
 
-def test_an_opened_lift_door_leaves_the_costmap_within_two_seconds():
+@pytest.mark.parametrize("distance_m", [1.0, 1.5, 1.7, 2.0])
+def test_an_opened_lift_door_leaves_the_costmap_within_two_seconds(distance_m):
     lift = [
         *furnished_room(DOOR),
         box((-1.6, -0.8, 0), (-1.5, 0.8, 2.5)),
@@ -257,12 +258,12 @@ def test_an_opened_lift_door_leaves_the_costmap_within_two_seconds():
             costmap[y, x] = before
         costmap[marks[:, 1], marks[:, 0]] = 1
 
-    for place in APPROACH[:16]:
+    for place in straight((distance_m + 1, 0.2), (distance_m, 0.1), step_m=0.1):
         step(place)
     assert rig.confirmed and costmap.sum() >= 17
     rig.scene = lift
     for _ in range(20):
-        step(APPROACH[15])
+        step(place)
     assert not rig.walls and not costmap.any()
     assert set(rig.last("mirror/keepout").data) == {-1}
 
@@ -293,3 +294,57 @@ def test_the_plane_is_within_3_cm_and_2_degrees():
             (wall,) = rig.seen.walls
             errors.append((abs(wall.centre_m[0] - GLASS_X), np.degrees(np.arccos(wall.normal[0]))))
     assert (np.median(errors, axis=0) < (0.03, 2)).all()
+
+
+@pytest.mark.parametrize("neighbour", ["mirror", "doorway"])
+def test_drift_does_not_merge_a_mirror_with_its_neighbour(neighbour):
+    first, second = pane(0.8, 1.6, 0.05, 1.9, GLASS_X), pane(*DOOR, 0, 2.05, -0.005)
+    scene = [*furnished_room(DOOR), first, *([second] if neighbour == "mirror" else next_room())]
+    rig = Rig(scene, marked=[first]).drive(straight((2.8, 1.2), (1.8, 1.2), step_m=0.1))
+    rig.silent = True
+    rig.drive([(4.0, y, 0) for y in (1, -1) * 10], 1.0)
+    rig.silent, rig.marked = False, [second]
+    rig.drive(straight((2.4, 0), (1.2, 0), step_m=0.1), 1.0)
+    assert len(rig.walls) == (2 if neighbour == "mirror" else 1)
+    assert_wall(rig.walls[0], GLASS_X, 0.8, 1.6)
+
+
+def test_a_person_beyond_a_doorway_does_not_confirm_it():
+    scene = [*furnished_room(DOOR), *next_room(4), box((-1.6, -0.1, 0), (-1.4, 0.3, 1.7))]
+    rig = Rig(scene, marked=over_door(furnished_room(DOOR)), lidar=False)
+    assert not any(rig.drive([place]).confirmed for place in straight((2.0, 0), (1.0, 0)))
+
+
+def test_with_no_surround_and_no_plane_a_person_stays():
+    rig = Rig([*mirror_room(-2.5, 2.5, 0, 2.5), box((0.3, -0.1, 0), (0.45, 0.1, 1.7))], height_m=1.0)
+    rig.edit_mask = np.ones_like
+    rig.step((1.0, 0, WEST))
+    assert np.array_equal(rig.last_depth("mirror/depth_filtered"), rig.depth_mm)
+    assert "unknown_plane" in rig.relay.health.problems()
+
+
+def test_a_known_wall_behind_a_mirror_does_not_stand_in_for_it(tmp_path):
+    (file := tmp_path / "mirrors.yaml").write_text(
+        "{version: 1, frame: map, mirrors: [{start: [-2, -3], end: [-2, 3], top: 4, bottom: -2}]}"
+    )
+    rig = Rig(mirror_room(), mirrors_file=str(file))
+    rig.holes_in_mirrors = True
+    rig.send("/tf", placement(rig.stamp_ns, (0, 0, 0), "map", "odom"))
+    rig.drive(APPROACH)
+    assert np.median(rig.last_depth("mirror/depth_filled")[rig.truth]) == pytest.approx(1090, abs=40)
+
+
+def test_a_late_initial_pose_loses_no_wall_and_clears_the_old_marks(tmp_path):
+    (file := tmp_path / "mirrors.yaml").write_text(
+        "{version: 1, frame: map, mirrors: [{start: [0, 1], end: [0, 1.8], learned: true}]}"
+    )
+    rig = Rig([*mirror_room(), pane(1, 1.8, 0, 2, GLASS_X)], marked=mirror_room(), mirrors_file=str(file))
+    rig.send("/tf", placement(rig.stamp_ns, (-1.2, 1.2, 0), "map", "odom"))
+    rig.drive(straight((4.0, 0), (2.2, 0), step_m=0.1))
+    rig.silent = True
+    rig.drive([(3.5, y, 0) for y in (-1, 1, -1)], 1.0)
+    rig.send("/tf", placement(rig.stamp_ns, (0, 0, 0), "map", "odom"))
+    loaded, learned = rig.drive([(3.5, -1, 0)]).confirmed
+    assert_wall(loaded, 0, 1, 1.8)
+    assert_wall(learned, GLASS_X, -0.5, 0.5)
+    assert rig.last("mirror/clearing").width > 100

@@ -186,3 +186,18 @@ def test_no_work_is_done_for_unread_topics():
     assert rig.sink.messages.keys() == {"mirror/heartbeat", "mirror/keepout"}  # which is latched
     assert not {"depth", "scan"} & rig.relay.health.timings_ms.keys()
     assert "confidence" not in vars(rig.seen.detection)
+
+
+def test_another_child_of_odom_may_jump(rig):
+    for x in (0, 9):
+        rig.now_s += 0.01
+        rig.send("/tf", simulated.placement(rig.stamp_ns, (x, 0, 0), child="person"))
+    assert rig.confirmed
+
+
+def test_stalled_tf_neither_smears_nor_drops_walls(rig):
+    (before,) = rig.walls
+    rig.tf = False
+    rig.drive([(1.6, 0.1, WEST + turn) for turn in np.arange(1, 9) / 10])
+    assert np.array_equal(rig.walls[0].corners_m, before.corners_m)
+    assert rig.last("mirror/obstacles").width and rig.relay.health.counts["late_transforms"]

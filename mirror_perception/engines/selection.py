@@ -39,7 +39,8 @@ def _first_that_works(backend: Backend, attempt: Callable[[ModuleType], Any]) ->
             result = attempt(importlib.import_module(f"mirror_perception.engines.{name}_engine"))
         except ImportError as error:
             reasons.append(f"{name}: {missing_dependency(error)}")
-        except (BackendError, RuntimeError) as error:
+        # TensorRT's bindings raise TypeError when CUDA cannot start.
+        except (BackendError, RuntimeError, TypeError) as error:
             reasons.append(f"{name}: {' '.join(str(error).split())}")
         else:
             for reason in reasons:

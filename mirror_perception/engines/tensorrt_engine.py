@@ -59,14 +59,14 @@ def engine_path(model: Path) -> Path:
 
 def load(model: Path, threads: int) -> TensorRtEngine:
     device_name()  # fail before a long build
-    path = engine_path(model)
-    engine = TensorRtEngine(_plan(model, path))
-    try:
-        # At every start, since the engine may have been built where it could not be run.
-        require_agreement(engine, read_onnx(model)[1].check_logits)
-    except BackendError:
-        path.unlink(missing_ok=True)
-        raise
+
+    def compile_plan() -> tuple[TensorRtEngine, bytes]:
+        plan = build_plan(model)
+        return TensorRtEngine(plan), plan
+
+    engine = load_or_build(engine_path(model), TensorRtEngine, compile_plan)
+    # At every start, since the engine may have been built where it could not be run.
+    require_agreement(engine, read_onnx(model)[1].check_logits)
     return engine
 
 
@@ -74,9 +74,5 @@ def build(model: Path, must_run: bool) -> Path:
     if must_run or not IS_RTX:
         load(model, threads=0)
     else:
-        _plan(model, engine_path(model))
+        load_or_build(engine_path(model), bytes, lambda: (plan := build_plan(model), plan))
     return engine_path(model)
-
-
-def _plan(model: Path, path: Path) -> bytes:
-    return load_or_build(path, bytes, lambda: (plan := build_plan(model), plan))

@@ -86,7 +86,7 @@ def _free_standing(
     if plane is None or (tried and abs(tried.wall.height_above(plane.centre_m)) < 0.2):
         return None
     standing = _verified(replace(candidate, completed=candidate.region), Relief(view, plane), around)
-    return standing if standing.verdict is Verdict.REFLECTS else None
+    return standing if standing.verdict.in_favour else None
 
 
 def _verified(candidate: Candidate, relief: Relief, around: Surroundings | None) -> Candidate:

@@ -50,7 +50,8 @@ class DepthCorrection:
         for number, candidate in enumerate(seen.kept, 1):
             owned = (owners == number).view(np.uint8)
             left, top, width, height = cv2.boundingRect(owned)
-            if not width:
+            # With neither a plane nor a surround, a reflection cannot be told from a person before it.
+            if not width or not (candidate.outline or candidate.surround_m):
                 continue
             (y0, x0), (y1, x1) = (
                 np.rint(scale * [[top, left], [top + height, left + width]]).astype(int).tolist()
@@ -67,9 +68,7 @@ class DepthCorrection:
                     window, cover, candidate.outline.wall, seen.world_from_camera @ colour_from_depth
                 )
             else:
-                limit = np.full(
-                    cover.shape, 1 / max(candidate.surround_m * self._units_per_m, 1e-6), np.float32
-                )
+                limit = np.full(cover.shape, 1 / (candidate.surround_m * self._units_per_m), np.float32)
                 patch = Patch(window, cover, limit, None)
             self._patches.append(patch)
 

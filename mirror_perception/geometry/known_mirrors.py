@@ -86,11 +86,11 @@ class KnownMirrors:
 
     def entries(self) -> tuple[str, list[Entry]]:
         """The frame and contents for a file. Tentative walls are never saved."""
-        snapshot, unplaced = self.snapshot, self.unplaced
-        found = [Entry.describe(wall, mirror.name, not mirror.fixed) for mirror, wall in snapshot.confirmed()]
-        if snapshot.odom_from_map is not None:
-            return self._poses.map_frame, found
-        return (self._poses.map_frame, unplaced) if unplaced else (self._poses.odom_frame, found)
+        snapshot = self.snapshot
+        frame = self._poses.odom_frame if snapshot.odom_from_map is None else self._poses.map_frame
+        return frame, [
+            Entry.describe(wall, mirror.name, not mirror.fixed) for mirror, wall in snapshot.confirmed()
+        ]
 
     def save(self) -> str:
         """Write the confirmed mirrors to the file that was loaded; returns what was done."""

@@ -16,13 +16,16 @@ MAX_MIRRORS = 256
 VIEWPOINTS_FOR_A_WALL = 3
 VIEWPOINT_STEP_M, VIEWPOINT_STEP_RAD = 0.05, 0.05
 VOTE_EVERY_S = 0.09  # consecutive frames share their mistakes
+ROBOT_VOTE_STEP_M = 0.22
 CONFIRM_AT, REFUTE_AT = 3, -2
 EVIDENCE_RANGE = (-4, 5)
+MIN_OVERLAP = 0.25
 EXPIRY_S = 30.0
 TOO_CLOSE_TO_SEE_M = 1.0
 DRIFT_PER_M = 0.03
 MAX_DRIFT_M = 1.0
 ODOMETRY_TRUSTED_M = 2.0
+RELOCALISED_M = 0.3
 
 
 class State(enum.Enum):
@@ -46,6 +49,7 @@ class Mirror:
     seen_s: float = 0.0
     voted_s: float = -np.inf
     driven_m: float = -np.inf  # the odometer when it was last located
+    saw_robot_from_m: float = np.inf
     votes: dict[str, int] = field(default_factory=dict)
 
     @property
@@ -56,16 +60,23 @@ class Mirror:
     def wall(self, floor_m: float) -> Wall:
         return self.glass if self.lower_edge_seen else self.glass.reaching(floor_m)
 
-    def vote(self, verdict: Verdict, stamp_s: float) -> None:
+    def vote(self, verdict: Verdict, position_m: NDArray, stamp_s: float) -> None:
         # Depth on the plane of a confirmed mirror still means that something solid is there.
         harmless = verdict is Verdict.FLAT and self.state is State.CONFIRMED
         if self.fixed or harmless or verdict is Verdict.UNKNOWN or stamp_s - self.voted_s < VOTE_EVERY_S:
             return
+        if verdict is Verdict.SHOWS_ROBOT:
+            # Only a reflection keeps pace with the robot as it comes closer.
+            distance_m = float(self.glass.height_above(position_m))
+            if (
+                abs(distance_m - self.saw_robot_from_m) < ROBOT_VOTE_STEP_M
+                and self.state is not State.CONFIRMED
+            ):
+                return
+            self.saw_robot_from_m = distance_m
         self.voted_s = stamp_s
         self.votes[verdict.value] = self.votes.get(verdict.value, 0) + 1
-        self.evidence = int(
-            np.clip(self.evidence + (1 if verdict is Verdict.REFLECTS else -1), *EVIDENCE_RANGE)
-        )
+        self.evidence = int(np.clip(self.evidence + (1 if verdict.in_favour else -1), *EVIDENCE_RANGE))
         if self.evidence >= CONFIRM_AT:
             self.state = State.CONFIRMED
         elif self.evidence <= REFUTE_AT:
@@ -104,11 +115,12 @@ class MirrorMap:
         for mirror in self.mirrors:
             if mirror.glass.normal @ seen.normal < 0.9:
                 continue
-            slack_m = 1.5 * self.drift_m(mirror)
             offset = np.abs(mirror.glass.to_local(seen.centre_m))
-            gap_m = (offset[:2] - mirror.glass.half_size_m - seen.half_size_m).max()
-            reach_m = 0.15 + 2 * (seen.offset_sigma_m + mirror.glass.offset_sigma_m) + slack_m
-            if gap_m < slack_m - 0.02 and offset[2] < reach_m:
+            halves_m = np.array([mirror.glass.half_size_m, seen.half_size_m])
+            # No allowance for drift along the wall: there, a neighbour or a doorway would match too.
+            overlaps = halves_m.sum(axis=0) - offset[:2] > 2 * MIN_OVERLAP * halves_m.min(axis=0)
+            reach_m = 0.15 + 2 * (seen.offset_sigma_m + mirror.glass.offset_sigma_m)
+            if overlaps.all() and offset[2] < reach_m + 1.5 * self.drift_m(mirror):
                 found.append((offset[0] + offset[2], mirror.id, mirror))
         return [mirror for *_, mirror in sorted(found)]
 
@@ -121,18 +133,18 @@ class MirrorMap:
         else:
             mirror = matches[0]
             # A sighting that geometry rejects must not drag a good wall along.
-            if not mirror.fixed and (verdict is Verdict.REFLECTS or mirror.state is not State.CONFIRMED):
+            if not mirror.fixed and (verdict.in_favour or mirror.state is not State.CONFIRMED):
                 self._merge(mirror, outline)
                 self._absorb(mirror, matches[1:])
         if mirror.last_viewpoint is None or _is_new(mirror.last_viewpoint, viewpoint):
             mirror.viewpoints, mirror.last_viewpoint = mirror.viewpoints + 1, viewpoint
         mirror.seen_s = stamp_s
-        mirror.vote(verdict, stamp_s)
+        mirror.vote(verdict, viewpoint[:3, 3], stamp_s)
         return mirror
 
     def expire(self, position_m: NDArray, stamp_s: float) -> None:
         def keep(mirror: Mirror) -> bool:
-            lasting = mirror.state is State.CONFIRMED or stamp_s - mirror.seen_s < EXPIRY_S
+            lasting = mirror.loaded or mirror.state is State.CONFIRMED or stamp_s - mirror.seen_s < EXPIRY_S
             return lasting or mirror.glass.distance_m(position_m) < TOO_CLOSE_TO_SEE_M
 
         self.mirrors = list(filter(keep, self.mirrors))
@@ -142,10 +154,18 @@ class MirrorMap:
             self.mirrors = [mirror for mirror in self.mirrors if mirror not in learned[:-MAX_MIRRORS]]
 
     def relocalise(self, correction: NDArray) -> None:
-        """Follow a change of map -> odom. Odometry places a mirror that was just seen better."""
+        """Follow a change of map -> odom, as far as drift can explain it."""
         for mirror in self.mirrors:
-            if self.driven_m - mirror.driven_m > ODOMETRY_TRUSTED_M:
-                mirror.glass = mirror.glass.moved(correction)
+            moved = mirror.glass.moved(correction)
+            shift_m = float(np.linalg.norm(moved.centre_m - mirror.glass.centre_m))
+            if not np.isfinite(mirror.driven_m):  # known only from the file, so it belongs to the map
+                mirror.glass = moved
+                if shift_m > RELOCALISED_M:  # what contradicted it was seen from the wrong place
+                    mirror.state, mirror.evidence = State.CONFIRMED, EVIDENCE_RANGE[1]
+            elif self.driven_m - mirror.driven_m > ODOMETRY_TRUSTED_M and shift_m < 0.1 + 3 * self.drift_m(
+                mirror
+            ):
+                mirror.glass = moved
 
     def _merge(self, mirror: Mirror, outline: Outline) -> None:
         known, seen = self.placed(mirror), outline.wall
@@ -164,7 +184,7 @@ class MirrorMap:
         old, new = _bounds(plane, known), _bounds(plane, seen)
         sides = outline.edges_seen[:, 0]
         if sides.any():  # drift slides a mirror along its wall as well
-            limit_m = 2 * self.drift_m(mirror)
+            limit_m = min(2 * self.drift_m(mirror), known.width_m, MAX_DRIFT_M / 2)
             old[:, 0] += np.clip((new - old)[sides, 0].mean(), -limit_m, limit_m)
         # Masks miss more often than they overshoot, so edges move out fast and in slowly.
         outward = (new - old) * [[-1], [1]] > 0

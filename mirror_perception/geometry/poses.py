@@ -36,16 +36,16 @@ class Poses:
         last = self.tree.newest(child)
         if last is None or stamp_s < last[0]:
             return False
-        elapsed_s = stamp_s - last[0]
+        elapsed_s = min(stamp_s - last[0], MAX_LAG_S)  # a long silence may hide a restart
         if math.dist(last[1], pose) < 0.1:
             return False
         metres, radians = separation(to_matrix(last[1]), to_matrix(pose))
         return metres > JUMP_M + MAX_SPEED_M_S * elapsed_s or radians > JUMP_RAD + MAX_TURN_RAD_S * elapsed_s
 
-    def lags(self, header: Header) -> bool:
+    def lags(self, header: Header, by_s: float = 0.0) -> bool:
         """Whether odometry is running but has not reached this stamp yet."""
         found = self.tree.lookup(self.odom_frame, header.frame, header.stamp_s)
-        return found is not None and 0 < found[1] < MAX_LAG_S
+        return found is not None and by_s < found[1] < MAX_LAG_S
 
     def between(self, target: str, header: Header) -> NDArray | None:
         found = self.tree.lookup(target, header.frame, header.stamp_s)

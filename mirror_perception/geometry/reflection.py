@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from mirror_perception.geometry.self_image import shows_robot
 from mirror_perception.geometry.sightings import DepthView, Sighting, spread
 from mirror_perception.geometry.wall import Wall
 
 PHANTOM_SAMPLES = 200
 GLASS_SHARE = 0.9  # outlines are least sure at their edges
 MIN_DEPTH_BEHIND_M = 0.15
-ROBOT_RADIUS_M = 0.65
+ROBOT_RADIUS_M = 0.55
 PERSON_RADIUS_M = 0.3
 MIN_FACING = 0.87
 MIN_EVIDENCE = 10
@@ -23,6 +24,11 @@ class Verdict(enum.Enum):
     REFLECTS = "reflects"
     FLAT = "flat"
     OPEN = "open"
+    SHOWS_ROBOT = "shows_robot"  # and nothing else in favour; so might a person beyond a doorway
+
+    @property
+    def in_favour(self) -> bool:
+        return self in (Verdict.REFLECTS, Verdict.SHOWS_ROBOT)
 
 
 @dataclass(frozen=True)
@@ -76,7 +82,7 @@ def verify(
     floating = ~matched & (pairs.clearance_m > 1.5 * tolerance_m) & np.isfinite(pairs.normals[:, 0])
     support = float(np.count_nonzero(telling))
     against = np.count_nonzero(floating) + _count_missing(refined, around)
-    robot_seen = _shows_robot(refined, view) if isinstance(view, DepthView) else None
+    robot_seen = shows_robot(refined, view) if isinstance(view, DepthView) else None
     bearable = max(MIN_EVIDENCE, support)
     if trusted:
         bearable = np.inf if robot_seen else max(2.5 * bearable, 0.1 * len(matched))
@@ -84,7 +90,8 @@ def verify(
         return Verdict.OPEN, outlined
     if (support >= MIN_EVIDENCE or robot_seen) and against <= 2 + 0.2 * support:
         centre_m = refined.to_world(refined.to_local(outlined.centre_m)[:2])
-        return Verdict.REFLECTS, replace(refined, centre_m=centre_m, height_m=outlined.height_m)
+        verdict = Verdict.REFLECTS if support >= MIN_EVIDENCE else Verdict.SHOWS_ROBOT
+        return verdict, replace(refined, centre_m=centre_m, height_m=outlined.height_m)
     return Verdict.UNKNOWN, outlined
 
 
@@ -159,26 +166,6 @@ def _moved_away(points_m: NDArray, sightings: tuple[Sighting, ...]) -> NDArray:
         rays, range_m = sighting.rays_to(points_m)
         gone |= sighting.nearest_m[rays] - range_m > 0.2 + 3 * sighting.noise_m[rays]
     return gone
-
-
-def _shows_robot(wall: Wall, view: DepthView) -> bool | None:
-    """Whether the camera finds itself in the glass; None if it should not, or cannot tell."""
-    image_m = wall.reflect(view.origin_m[None])
-    _, (range_m,) = view.rays_to(image_m)
-    inner = replace(wall, width_m=wall.width_m - 0.15, height_m=wall.height_m - 0.15)
-    if not (range_m < 4.0 and inner.hides(view.origin_m, image_m)[0]) or wall.offset_sigma_m > 0.06:
-        return None
-    rays = view.camera.rays.reshape(-1, 3)
-    x, y, _ = (image_m[0] - view.origin_m) @ view.world_from_sensor[:3, :3] / range_m
-    reach = (0.12 + 2 * range_m * wall.angle_sigma_rad) / range_m
-    patch_m = view.depth_m.ravel()[(np.abs(rays[:, 0] - x) < reach) & (np.abs(rays[:, 1] - y) < reach)]
-    there, beyond = np.abs(patch_m - range_m) < 0.2, patch_m > range_m + 0.45
-    if np.count_nonzero(there) >= 3 and beyond.mean() > 0.3:
-        return True
-    # A small camera can fall between the cells of the grid until it is close.
-    if range_m < 2.6 and beyond.mean() > 0.85 and not (patch_m <= range_m + 0.45).any():
-        return False
-    return None
 
 
 def _symmetry_plane(wall: Wall, pairs: Pairs) -> Wall:

@@ -13,11 +13,12 @@ from mirror_perception.geometry.reflection import Surroundings, Verdict, verify
 from mirror_perception.geometry.regions import Outline
 from mirror_perception.geometry.sightings import DepthView, ScanView, Sighting
 from mirror_perception.geometry.transforms import turn
-from mirror_perception.geometry.wall import Wall
+from mirror_perception.geometry.wall import Wall, inverse_depth_terms
 
 DEPTH_VIEWS, SCAN_VIEWS = 10, 3
 RECHECK_WITHIN_M = 5.0
 NEARBY_WALLS = 6
+HIDDEN_WITHIN = 0.75  # of a known mirror's depth: a surround so near belongs to something before it
 MAX_MAPPED_SIGMA_M = 0.25
 MIN_MAPPED_SIDE_M = 0.1
 
@@ -69,7 +70,7 @@ class MirrorTracker:
         outline = candidate.outline
         known = self._confirmed_behind(candidate, view)
         matches = self.map.match(outline.wall) if outline else []
-        if known and candidate.verdict is not Verdict.REFLECTS and known not in matches:
+        if known and not candidate.verdict.in_favour and known not in matches:
             # Close up there is no surround, and a picture or a door in the glass poses as a plane.
             return replace(candidate.unchecked(), outline=Outline(known.glass, np.zeros((2, 2), bool)))
         if outline is None or not _mappable(outline.wall):
@@ -88,10 +89,13 @@ class MirrorTracker:
     def _confirmed_behind(self, candidate: Candidate, view: DepthView) -> Mirror | None:
         """The confirmed mirror whose glass holds most of a region."""
         rays = view.camera.rays[candidate.region]
-        far_m = view.origin_m + 20 * turn(view.world_from_sensor, rays[:: 1 + len(rays) // 50])
+        rays = rays[:: 1 + len(rays) // 50]
+        far_m = view.origin_m + 20 * turn(view.world_from_sensor, rays)
         for mirror in self._nearby(view.origin_m):
             if mirror.state is State.CONFIRMED and mirror.glass.hides(view.origin_m, far_m).mean() > 0.7:
-                return mirror
+                inverse_depth = np.median(rays @ inverse_depth_terms(mirror.glass, view.world_from_sensor))
+                if not 0 < candidate.surround_m * inverse_depth < HIDDEN_WITHIN:
+                    return mirror
         return None
 
     def _recheck(self, around: Surroundings, stamp_s: float, seen: list[Mirror]) -> None:
@@ -107,7 +111,10 @@ class MirrorTracker:
         if mirror and stamp_s - due[mirror] >= VOTE_EVERY_S:
             self._checked_s[mirror.id] = stamp_s
             trusted = mirror.state is State.CONFIRMED
-            mirror.vote(verify(self.map.placed(mirror), mirror.lower_edge_seen, around, trusted)[0], stamp_s)
+            verdict, refined = verify(self.map.placed(mirror), mirror.lower_edge_seen, around, trusted)
+            mirror.vote(verdict, origin_m, stamp_s)
+            if verdict is Verdict.REFLECTS and np.isfinite(mirror.driven_m):
+                mirror.glass, mirror.driven_m = refined, self.map.driven_m
 
     def _remember(
         self, view: DepthView, scan: ScanView | None, candidates: list[Candidate], stamp_s: float

@@ -56,8 +56,9 @@ class Link:
 
     def at(self, stamp_s: float) -> tuple[NDArray, float]:
         """The transform, and how far the stamp lies outside what is known."""
-        index = bisect.bisect_left(self.samples, (stamp_s,))
-        around = self.samples[max(index - 1, 0) : index + 1]
+        samples = self.samples  # once: another thread may swap in a trimmed list
+        index = bisect.bisect_left(samples, (stamp_s,))
+        around = samples[max(index - 1, 0) : index + 1]
         (start_s, start), (end_s, end) = around[0], around[-1]
         if start_s == end_s:
             return to_matrix(end), 0.0 if self.static else abs(stamp_s - end_s)
@@ -94,6 +95,9 @@ class TransformTree:
         between = set(self._ancestry(links, target)) ^ set(self._ancestry(links, source))
         moving = [links[frame] for frame in between if frame in links and not links[frame].static]
         return min((link.samples[-1][0] for link in moving), default=None)
+
+    def carries(self, ancestor: str, frame: str) -> bool:
+        return ancestor in self._ancestry(self._links, frame)
 
     def forget_motion(self) -> None:
         self._links = {child: link for child, link in self._links.items() if link.static}

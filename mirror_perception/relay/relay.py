@@ -17,7 +17,7 @@ from mirror_perception.messages.colour import decode_colour
 from mirror_perception.messages.depth import decode_depth, depth_encoding
 from mirror_perception.messages.fields import read_header
 from mirror_perception.messages.sensors import read_scan, read_transforms
-from mirror_perception.pipeline import Pipeline
+from mirror_perception.pipeline import MAX_MAPPING_LAG_S, Pipeline
 from mirror_perception.relay.calibrations import Calibrations
 from mirror_perception.relay.health import Health, Level
 from mirror_perception.relay.topics import Sink
@@ -81,14 +81,19 @@ class Relay:
             with self.health.timed("decode"):
                 rgb = decode_colour(message)
             header = read_header(message)
+            # A slow model outlasts the buffers.
+            depths, scans = list(self.depths), list(self.scans)
             with self.health.timed("network"):
                 detection = self._detect(ColourFrame(header, rgb))
             # Only now, since a frame's CameraInfo often arrives just after it.
             info, camera = self._calibrations.fitting("camera_info", rgb)
             colour = ColourFrame(header, rgb, camera)
             with self.health.timed("geometry"):
-                scan = _nearest(self.scans, colour.header, MAX_SKEW_S)
-                seen = self.pipeline.locate(colour, detection, self._depth_for(colour), scan)
+                scan = _nearest(scans + list(self.scans), header, MAX_SKEW_S)
+                seen = self.pipeline.locate(
+                    colour, detection, self._depth_for(colour, depths + list(self.depths)), scan
+                )
+            self._count_late(header, MAX_MAPPING_LAG_S)
             self._observations.append(seen)
             with self.health.timed("publish"):
                 self._publish_masks(seen, info)
@@ -106,7 +111,8 @@ class Relay:
         with self._guard("walls"):
             self.pipeline.mirrors.refresh()
             fresh = list(self._observations)[-1:] if self.health.is_live("mask", FRESH_S) else []
-            self._walls.publish(self.latest.get("image") or self.latest.get("scan"), next(iter(fresh), None))
+            sensors = [self.latest[topic] for topic in ("image", "scan") if topic in self.latest]
+            self._walls.publish(sensors, next(iter(fresh), None))
 
     def _note_stamp(self, topic: str, header: Header) -> None:
         if topic in self.latest:
@@ -127,8 +133,12 @@ class Relay:
     def _add_transforms(self, message: Any, static: bool) -> None:
         poses = self.pipeline.poses
         for parent, child, stamp_s, pose in read_transforms(message):
-            # Other frames, such as a detected marker's, may well come late.
-            if not static and parent == poses.odom_frame and (newest := poses.tree.newest(child)):
+            # Only the robot's own link: a tracked person or a marker may well jump, or come late.
+            frames = (poses.base_frame, *(header.frame for header in self.latest.values()))
+            is_odometry = parent == poses.odom_frame and any(
+                poses.tree.carries(child, frame) for frame in frames
+            )
+            if is_odometry and not static and (newest := poses.tree.newest(child)):
                 self._check_time(newest[0], stamp_s)
                 if poses.is_jump(child, stamp_s, pose):
                     self._reset("odometry jumped")
@@ -169,9 +179,15 @@ class Relay:
             for seen in list(self._observations)
         )
 
-    def _depth_for(self, colour: ColourFrame) -> DepthFrame | None:
+    def _depth_for(self, colour: ColourFrame, depths: list[DepthFrame]) -> DepthFrame | None:
         tracked = self.pipeline.poses.odom_from(colour.header) is not None
-        depth = _nearest(self.depths, colour.header, MAX_SKEW_S if tracked else MAX_UNTRACKED_SKEW_S)
+        depth = _nearest(depths, colour.header, MAX_SKEW_S if tracked else MAX_UNTRACKED_SKEW_S)
+        if depth is None and self.health.is_live("depth") and not self.health.is_live("paired"):
+            self.health.report(
+                "unpaired", "no depth with a frame's stamp comes in time, so no walls are learned"
+            )
+        elif depth:
+            self.health.mark("paired")
         return depth if depth and self._registrable(colour, depth) else None
 
     def _registrable(self, colour: ColourFrame, depth: DepthFrame) -> bool:
@@ -208,11 +224,9 @@ class Relay:
             ranges_m = self.pipeline.correct_scan(scan, _nearest(self._observations, scan.header, FRESH_S))
         self._sink.publish(topic, writing.scan(message, ranges_m))
 
-    def _count_late(self, header: Header) -> None:
-        if not self._has_pose(header):
-            self.health.report(
-                "late_transforms", f"TF lags the stamps of {header.frame}; using the last pose"
-            )
+    def _count_late(self, header: Header, by_s: float = 0.0) -> None:
+        if self.pipeline.poses.lags(header, by_s):
+            self.health.report("late_transforms", f"TF lags the stamps of {header.frame}")
 
     def _publish_masks(self, seen: Observation, info: Any) -> None:
         header, rgb, detection = seen.header, seen.colour.pixels, seen.detection
@@ -222,6 +236,8 @@ class Relay:
             "mirror_mask/confidence": lambda: writing.image(header, detection.confidence, "mono8"),
             "mirror_mask/overlay": lambda: writing.image(header, overlay(rgb, detection.mask), "rgb8"),
         }
+        if any(not (found.outline or found.surround_m) and found.region.mean() > 0.1 for found in seen.kept):
+            self.health.report("unknown_plane", "a mirror has no depth around it, so its plane is unknown")
         if rgb[::16, ::16].mean() >= DARKEST_USABLE:
             messages["mirror/heartbeat"] = lambda: writing.cloud(header, NO_POINTS)
         else:

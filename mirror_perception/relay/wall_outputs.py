@@ -20,31 +20,45 @@ NO_POINTS = np.empty((0, 3))
 class WallOutputs:
     def __init__(self, pipeline: Pipeline, sink: Sink) -> None:
         self._pipeline, self._settings, self._sink = pipeline, pipeline.settings, sink
-        self._eraser = MarkEraser()
+        self._erasers = {"odom": MarkEraser(), "map": MarkEraser()}
         self._periods = 0
         self._keepout: tuple[str, list[float]] | None = None
 
-    def publish(self, sensor: Header | None, fresh: Observation | None) -> None:
-        """Call once a period, with the latest sensor header, and the latest mask unless it is stale."""
+    def publish(self, sensors: list[Header], fresh: Observation | None) -> None:
+        """Call once a period, with each sensor's latest header, and the latest mask unless it is stale."""
         poses = self._pipeline.poses
-        sensor = sensor or Header(0, poses.base_frame)
+        located = next(filter(None, map(self._locate, (*sensors, Header(0, poses.base_frame)))), None)
+        only_mask = (
+            fresh and poses.odom_from(fresh.header) is None and not self._pipeline.mirrors.snapshot.walls
+        )
+        if located and not only_mask:
+            self._from_map(*located)
+        elif sensors:
+            self._from_mask(sensors[0], fresh)
+        if self._periods % KEEPOUT_EVERY == 0 and located:
+            self._publish_keepout(located[0].stamp_ns)
+        self._periods += 1
+
+    def _locate(self, sensor: Header) -> tuple[Header, NDArray] | None:
+        """A sensor's latest pose, which goes on after the sensor has died."""
+        poses = self._pipeline.poses
         stamp_s = poses.tree.latest_stamp_s(poses.odom_frame, sensor.frame)
         # A microsecond early, so that rounding cannot put the stamp past the transform.
         now = sensor if stamp_s is None else Header(max(0, int(stamp_s * 1e9) - 1000), sensor.frame_id)
-        odom_from_sensor = poses.odom_from(now)
-        if odom_from_sensor is not None and (fresh is None or poses.odom_from(fresh.header) is not None):
-            self._from_map(now, odom_from_sensor)
-        elif sensor.stamp_ns or fresh:
-            self._from_mask(sensor, fresh)
-        if self._periods % KEEPOUT_EVERY == 0:
-            self._publish_keepout(now.stamp_ns)
-        self._periods += 1
+        pose = poses.odom_from(now)
+        return None if pose is None else (now, pose)
 
     def _from_map(self, header: Header, odom_from_sensor: NDArray) -> None:
         snapshot, poses = self._pipeline.mirrors.snapshot, self._pipeline.poses
         if self._sink.wanted("mirror/obstacles") or self._sink.wanted("mirror/clearing"):
             marks = obstacle_points(snapshot.walls, poses.floor_m(), self._settings.robot_height_m)
-            rays = self._eraser.rays(marks, odom_from_sensor[:3, 3], PERIOD_S)
+            rays = self._erasers["odom"].rays(marks, odom_from_sensor[:3, 3], PERIOD_S)
+            if snapshot.odom_from_map is not None:
+                # A global costmap keeps its marks in the map frame, which shifts against odometry.
+                map_from_odom = invert(snapshot.odom_from_map)
+                origin_m = (map_from_odom @ odom_from_sensor)[:3, 3]
+                map_rays = self._erasers["map"].rays(move(map_from_odom, marks), origin_m, PERIOD_S)
+                rays = np.vstack([rays, move(snapshot.odom_from_map, map_rays)])
             self._publish_clouds(
                 header, *(move(invert(odom_from_sensor), points) for points in (rays, marks))
             )
@@ -80,9 +94,7 @@ class WallOutputs:
         frame = poses.odom_frame if snapshot.odom_from_map is None else poses.map_frame
         walls = [wall for _, wall in snapshot.confirmed()]
         state = frame, np.ravel([wall.corners_m[:, :2] // 0.05 for wall in walls]).tolist()
-        if state != self._keepout and (
-            walls or self._keepout or poses.odom_from(Header(stamp_ns, poses.base_frame)) is not None
-        ):
+        if state != self._keepout:
             self._keepout = state
             grid = keepout_grid(walls, self._settings.keepout_padding_m)
             self._sink.publish("mirror/keepout", writing.occupancy_grid(Header(stamp_ns, frame), grid))

@@ -10,14 +10,17 @@ from numpy.typing import NDArray
 from mirror_perception.detection.overlay import overlay
 from mirror_perception.errors import InputError
 from mirror_perception.evaluation.metrics import Scores, iou
-from mirror_perception.geometry.observation import Observation
+from mirror_perception.geometry.mirror_map import Mirror, State
+from mirror_perception.geometry.observation import Observation, suspected_cells
 from mirror_perception.geometry.silhouette import silhouettes
+from mirror_perception.geometry.wall import Wall
 from mirror_perception.pipeline import Pipeline
 from mirror_perception.relay.health import Problem
 
 TIMELINE_POINTS = 600
 WORST_FRAMES = 6
 MAX_PORTRAITS = 60
+MAX_WITHDRAWN = 20
 PORTRAIT_EVERY_S = 0.5
 THUMBNAIL_WIDTH = 360
 MIN_GAP_S = 0.5
@@ -29,6 +32,16 @@ class Snap:
     at_s: float
     rgb: NDArray = field(compare=False)
     caption: str = field(compare=False, default="")
+
+
+@dataclass
+class Sighted:
+    """A mirror as it last stood."""
+
+    mirror: Mirror
+    wall: Wall
+    stands: bool = True
+    portrait: Snap | None = None
 
 
 @dataclass
@@ -45,7 +58,8 @@ class Findings:
         self.frames = self.frames_with_mirror = 0
         self.timeline: list[tuple[float, float]] = []  # seconds, the most of the frame marked
         self.worst: list[Snap] = []
-        self.portraits: dict[int, Snap] = {}
+        self.mirrors: dict[tuple[int, int], Sighted] = {}  # by resets so far, and id
+        self.refuted: set[tuple[int, int]] = set()
         self.incidents: dict[str, Incident] = {}
         self._stride = 1
         self._last: tuple[float, NDArray] | None = None
@@ -55,6 +69,19 @@ class Findings:
     def add_problems(self, problems: dict[str, Problem], now_s: float) -> None:
         for key, problem in problems.items():
             self.incidents.setdefault(key, Incident(problem.message, now_s, now_s)).last_s = now_s
+
+    def add_mirrors(self, resets: int) -> None:
+        known = self._pipeline.mirrors
+        self.refuted |= {(resets, mirror.id) for mirror in known.all_mirrors if mirror.state is State.REFUTED}
+        for earlier in self.mirrors.values():
+            earlier.stands = False
+        for mirror, wall in zip(known.snapshot.mirrors, known.snapshot.walls, strict=True):
+            earlier_portrait = (
+                self.mirrors[key].portrait if (key := (resets, mirror.id)) in self.mirrors else None
+            )
+            self.mirrors[key] = Sighted(mirror, wall, True, earlier_portrait)
+        for key in [key for key, item in self.mirrors.items() if not item.stands][:-MAX_WITHDRAWN]:
+            del self.mirrors[key]
 
     def add_frame(self, seen: Observation, truth: NDArray | None, now_s: float) -> None:
         marked = seen.detection.probability > seen.detection.threshold
@@ -108,15 +135,15 @@ class Findings:
     def _portray(self, seen: Observation, now_s: float) -> None:
         """Keep the view in which each mirror fills nearest to a quarter of the frame."""
         self._portrayed_s = now_s
-        snapshot, grid = self._pipeline.mirrors.snapshot, seen.camera.coarse()
-        ids = {wall: mirror.id for mirror, wall in zip(snapshot.mirrors, snapshot.walls, strict=True)}
-        self.portraits = {key: snap for key, snap in self.portraits.items() if key in ids.values()}
-        marked = cv2.resize(seen.detection.probability, grid.shape[::-1]) > seen.detection.threshold
-        for wall, window, cover in silhouettes(snapshot.walls, grid, seen.world_from_camera):
+        grid = seen.camera.coarse()
+        standing = {item.wall: item for item in self.mirrors.values() if item.stands}
+        has_room = sum(item.portrait is not None for item in self.mirrors.values()) < MAX_PORTRAITS
+        marked = suspected_cells(seen.detection, grid)
+        for wall, window, cover in silhouettes(list(standing), grid, seen.world_from_camera):
             share = np.count_nonzero(cover & marked[window]) / marked.size
-            rank, known = -abs(share - 0.25), self.portraits.get(ids[wall])
-            if share and (rank > known.rank if known else len(self.portraits) < MAX_PORTRAITS):
-                self.portraits[ids[wall]] = Snap(rank, now_s, _thumbnail(seen))
+            rank, item = -abs(share - 0.25), standing[wall]
+            if share and (rank > item.portrait.rank if item.portrait else has_room):
+                item.portrait = Snap(rank, now_s, _thumbnail(seen))
 
 
 def _thumbnail(seen: Observation) -> NDArray:

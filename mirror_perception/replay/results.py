@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from mirror_perception.files import replacing, write_image
 from mirror_perception.geometry.keepout import KEEP_OUT, Keepout, keepout_grid
-from mirror_perception.geometry.mirror_map import State
-from mirror_perception.geometry.mirrors_file import Entry, save_mirrors
+from mirror_perception.geometry.mirrors_file import save_mirrors
 from mirror_perception.replay.session import Session
 
 SUMMARY_VERSION = 1
@@ -63,7 +62,7 @@ def _summary(session: Session, source: Path) -> dict[str, Any]:
         "frames_per_second": findings.frames / session.elapsed_s,
         "confirmed_mirrors": len(confirmed),
         "tentative_mirrors": len(tentative),
-        "refuted_candidates": sum(mirror.state is State.REFUTED for mirror in mirrors.all_mirrors),
+        "refuted_candidates": len(findings.refuted),
         "latency_ms": {
             stage: dict(zip(("p50", "p95"), np.percentile(times, [50, 95]).round(2).tolist(), strict=True))
             for stage, times in health.timings_ms.items()
@@ -75,15 +74,8 @@ def _summary(session: Session, source: Path) -> dict[str, Any]:
 
 def _report(session: Session, summary: dict[str, Any]) -> str:
     findings, snapshot = session.findings, session.relay.pipeline.mirrors.snapshot
-    mirrors = [
-        {
-            "mirror": mirror,
-            "entry": Entry.describe(wall, mirror.name, learned=not mirror.fixed),
-            "wall": wall,
-            "picture": _data_url(snap.rgb) if (snap := findings.portraits.get(mirror.id)) else None,
-        }
-        for mirror, wall in zip(snapshot.mirrors, snapshot.walls, strict=True)
-    ]
+    findings.add_mirrors(session.relay.health.counts["resets"])
+    mirrors = [(item, item.portrait and _data_url(item.portrait.rgb)) for item in findings.mirrors.values()]
     return TEMPLATES.get_template("report.html.j2").render(
         summary=summary,
         maps=[_data_url(picture, ".png") for picture in session.floor_plan.pictures(snapshot.walls)],

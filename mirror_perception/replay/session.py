@@ -110,6 +110,7 @@ class Session:
                 "no_given_mask", f"some frames have no mask on {self.options.masks_from}"
             )
         elif seen := self.relay.process_image(frame.message):
+            self.findings.add_mirrors(self.relay.health.counts["resets"])
             self.findings.add_frame(seen, self._truth.find(*key) if self._truth else None, frame.arrived_s)
             if self._video:
                 self._video.add(overlay(seen.colour.pixels, seen.detection.mask), frame.arrived_s)

@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -35,7 +36,9 @@ def run(ros_arguments: list[str]) -> None:
         raise InputError(f"bad ROS arguments: {' '.join(str(error).split())}") from error
     node = MirrorDetector()
     if node.settings.autostart:
-        node.start()
+        # On a thread, since Python handles no signal while the main one is inside an engine build.
+        with ThreadPoolExecutor(1) as starter:
+            starter.submit(node.start).result()
 
     stopping = threading.Event()
     for stop in (signal.SIGINT, signal.SIGTERM):
@@ -47,6 +50,6 @@ def run(ros_arguments: list[str]) -> None:
         executor.spin_once(STOP_POLL_S)
     if node.activity and not node.activity.worker.stop(WORKER_PATIENCE_S):
         os._exit(0)  # a slow model cannot be interrupted, and holds nothing that needs saving
-    node.trigger_shutdown()
+    node.on_shutdown(None)
     node.destroy_node()
     rclpy.shutdown()

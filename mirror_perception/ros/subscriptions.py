@@ -58,8 +58,10 @@ class Subscriptions:
         qos = QoSProfile(depth=QUEUE_DEPTHS.get(role, DEFAULT_QUEUE_DEPTH))
         if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offered):
             qos.reliability = ReliabilityPolicy.BEST_EFFORT
-        may_be_latched = role in LATCHED or (offered and role.endswith("camera_info"))
-        if may_be_latched and all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offered):
+        latching = [offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offered]
+        if (role in LATCHED and not offered) or (
+            any(latching) and (role in LATCHED or role.endswith("camera_info"))
+        ):
             qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
         return topic, type_name, qos
 
