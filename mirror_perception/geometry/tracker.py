@@ -111,10 +111,8 @@ class MirrorTracker:
         if mirror and stamp_s - due[mirror] >= VOTE_EVERY_S:
             self._checked_s[mirror.id] = stamp_s
             trusted = mirror.state is State.CONFIRMED
-            verdict, refined = verify(self.map.placed(mirror), mirror.lower_edge_seen, around, trusted)
+            verdict, _ = verify(self.map.placed(mirror), mirror.lower_edge_seen, around, trusted)
             mirror.vote(verdict, origin_m, stamp_s)
-            if verdict is Verdict.REFLECTS and np.isfinite(mirror.driven_m):
-                mirror.glass, mirror.driven_m = refined, self.map.driven_m
 
     def _remember(
         self, view: DepthView, scan: ScanView | None, candidates: list[Candidate], stamp_s: float
