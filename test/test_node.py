@@ -92,15 +92,15 @@ def clip(request, views):
     """Frames that end on one with a true mask."""
     if request.param == "generated":
         return views[:4]
-    folder = request.getfixturevalue("data") / "nyu_video/val/bathroom_0019"
-    truth = read_mask(folder / "SegmentationClassPNG/0098.png")
+    folder = request.getfixturevalue("data") / "nyu_video/val/bathroom_0013"
+    truth = read_mask(folder / "SegmentationClassPNG/0095.png")
     return [
         (
             read_rgb(folder / f"JPEGImages/{n:04}.jpg"),
             cv2.imread(str(folder / f"depth/{n:04}.png"), cv2.IMREAD_UNCHANGED),
             truth,
         )
-        for n in range(95, 99)
+        for n in range(92, 96)
     ]
 
 

@@ -28,12 +28,13 @@ class Candidate:
     outline: Outline | None  # None where the plane is unknown
     verdict: Verdict
     surround_m: float  # the depth around it; 0 where there is none
-    framed: bool = False
+    framed: bool = False  # whether its plane runs all round it
+    refuted: bool = False  # by the mirror map
 
     @property
     def rejected(self) -> bool:
-        """A true mirror also contradicts a wrong plane, so only a sure plane may erase its mask."""
-        return self.verdict is Verdict.FLAT or (self.verdict is Verdict.OPEN and self.framed)
+        """A true mirror also contradicts a wrong plane or smeared depth, so one frame is not enough."""
+        return self.verdict is Verdict.FLAT or (self.refuted and self.framed)
 
     def unchecked(self) -> "Candidate":
         return replace(self, completed=self.region, verdict=Verdict.UNKNOWN)

@@ -82,9 +82,7 @@ class MirrorTracker:
         seen.append(mirror)
         if mirror.state is State.CONFIRMED:
             verdict = Verdict.REFLECTS
-        elif mirror.state is State.REFUTED and verdict is Verdict.UNKNOWN:
-            verdict = Verdict.OPEN
-        return replace(candidate, verdict=verdict)
+        return replace(candidate, verdict=verdict, refuted=mirror.state is State.REFUTED and not verdict.in_favour)
 
     def _confirmed_behind(self, candidate: Candidate, view: DepthView) -> Mirror | None:
         """The confirmed mirror whose glass holds most of a region."""
