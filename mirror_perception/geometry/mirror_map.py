@@ -15,7 +15,6 @@ from mirror_perception.geometry.wall import Wall
 MAX_MIRRORS = 256
 VIEWPOINTS_FOR_A_WALL = 3
 VIEWPOINT_STEP_M, VIEWPOINT_STEP_RAD = 0.05, 0.05
-VOTE_EVERY_S = 0.09  # consecutive frames share their mistakes
 ROBOT_VOTE_STEP_M = 0.22
 CONFIRM_AT, REFUTE_AT = 3, -2
 EVIDENCE_RANGE = (-4, 5)
@@ -63,7 +62,7 @@ class Mirror:
     def vote(self, verdict: Verdict, position_m: NDArray, stamp_s: float) -> None:
         # Depth on the plane of a confirmed mirror still means that something solid is there.
         harmless = verdict is Verdict.FLAT and self.state is State.CONFIRMED
-        if self.fixed or harmless or verdict is Verdict.UNKNOWN or stamp_s - self.voted_s < VOTE_EVERY_S:
+        if self.fixed or harmless or verdict is Verdict.UNKNOWN or stamp_s == self.voted_s:
             return
         if verdict is Verdict.SHOWS_ROBOT:
             # Only a reflection keeps pace with the robot as it comes closer.

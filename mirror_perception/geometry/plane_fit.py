@@ -101,7 +101,7 @@ def _refine(view: DepthView, plane: Wall, cells: NDArray) -> Wall | None:
     sigma_m = ROUGHNESS_M / 2 + view.noise_m[cells]
     depth_m = view.depth_m.ravel()[cells]
     rays = (points - view.origin_m) / depth_m[:, None]
-    for _ in range(3):
+    for _ in range(2):
         inliers = np.abs(plane.height_above(points)) < 2 * sigma_m
         count = int(inliers.sum())
         if count < MIN_INLIERS:

@@ -83,8 +83,12 @@ class DepthView(Sighting):
         self.points_m = move(self.world_from_sensor, self.camera.rays * self.depth_m[..., None]).reshape(
             -1, 3
         )
-        nearest = cv2.erode(np.nan_to_num(self.depth_m, nan=np.inf), np.ones((5, 5), np.uint8))
-        self.nearest_m = np.where(np.isnan(self.depth_m), np.nan, nearest).ravel()
+
+    @cached_property
+    def nearest_m(self) -> NDArray:  # type: ignore[override]
+        missing = np.isnan(self.depth_m)
+        nearest = cv2.erode(np.where(missing, np.float32(np.inf), self.depth_m), np.ones((5, 5), np.uint8))
+        return np.where(missing, np.nan, nearest).ravel()
 
     @classmethod
     def register(

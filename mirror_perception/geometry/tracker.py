@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mirror_perception.geometry.candidates import Candidate, examine
 from mirror_perception.geometry.memory import LocalMemory
-from mirror_perception.geometry.mirror_map import VOTE_EVERY_S, Mirror, MirrorMap, State
+from mirror_perception.geometry.mirror_map import Mirror, MirrorMap, State
 from mirror_perception.geometry.plane_fit import grow
 from mirror_perception.geometry.reflection import Surroundings, Verdict, verify
 from mirror_perception.geometry.regions import Outline
@@ -16,6 +16,7 @@ from mirror_perception.geometry.transforms import turn
 from mirror_perception.geometry.wall import Wall, inverse_depth_terms
 
 DEPTH_VIEWS, SCAN_VIEWS = 10, 3
+VERIFY_EVERY_S = 0.09  # consecutive frames share their mistakes, so more checks add no evidence
 RECHECK_WITHIN_M = 5.0
 NEARBY_WALLS = 6
 HIDDEN_WITHIN = 0.75  # of a known mirror's depth: a surround so near belongs to something before it
@@ -28,6 +29,7 @@ class MirrorTracker:
         self.map = MirrorMap()
         self._depth_memory, self._scan_memory = LocalMemory(DEPTH_VIEWS), LocalMemory(SCAN_VIEWS)
         self._position_m: NDArray | None = None
+        self._verified_s = -np.inf
         self._checked_s: dict[int, float] = {}
 
     def update(
@@ -35,11 +37,13 @@ class MirrorTracker:
     ) -> list[Candidate]:
         """Returns the frame's candidates, with the map's word where it knows better."""
         self._advance(view.origin_m, stamp_s)
+        if 0 <= stamp_s - self._verified_s < VERIFY_EVERY_S:
+            return [self._informed(found, view) for found in examine(view, suspected, None)]
+        self._verified_s = stamp_s
         around = self._surroundings([view, scan] if scan else [view])
-        seen: list[Mirror] = []
-        candidates = [
-            self._record(found, view, around, stamp_s, seen) for found in examine(view, suspected, around)
-        ]
+        candidates = examine(view, suspected, around)
+        seen = [self._record(found, view, around, stamp_s) for found in candidates]
+        candidates = [self._informed(found, view) for found in candidates]
         self._recheck(around, stamp_s, seen)
         self._remember(view, scan, candidates, stamp_s)
         return candidates
@@ -65,38 +69,46 @@ class MirrorTracker:
         return Surroundings(now, self._depth_memory.sightings + self._scan_memory.sightings, walls)
 
     def _record(
-        self, candidate: Candidate, view: DepthView, around: Surroundings, stamp_s: float, seen: list[Mirror]
-    ) -> Candidate:
-        outline = candidate.outline
-        known = self._confirmed_behind(candidate, view)
-        matches = self.map.match(outline.wall) if outline else []
-        if known and not candidate.verdict.in_favour and known not in matches:
-            # Close up there is no surround, and a picture or a door in the glass poses as a plane.
-            return replace(candidate.unchecked(), outline=Outline(known.glass, np.zeros((2, 2), bool)))
+        self, candidate: Candidate, view: DepthView, around: Surroundings, stamp_s: float
+    ) -> Mirror | None:
+        outline, verdict = candidate.outline, candidate.verdict
         if outline is None or not _mappable(outline.wall):
-            return candidate
-        verdict = candidate.verdict
+            return None
+        matches = self.map.match(outline.wall)
+        if self._overruling(candidate, view, matches):
+            return None
         if verdict is Verdict.OPEN and matches and matches[0].state is State.CONFIRMED:
             verdict = verify(outline.wall, outline.lower_edge_seen, around, trusted=True)[0]
-        mirror = self.map.observe(outline, verdict, view.world_from_sensor, stamp_s)
-        seen.append(mirror)
-        if mirror.state is State.CONFIRMED:
-            verdict = Verdict.REFLECTS
-        return replace(candidate, verdict=verdict, refuted=mirror.state is State.REFUTED and not verdict.in_favour)
+        return self.map.observe(outline, verdict, view.world_from_sensor, stamp_s)
 
-    def _confirmed_behind(self, candidate: Candidate, view: DepthView) -> Mirror | None:
-        """The confirmed mirror whose glass holds most of a region."""
+    def _informed(self, candidate: Candidate, view: DepthView) -> Candidate:
+        matches = self.map.match(candidate.outline.wall) if candidate.outline else []
+        if known := self._overruling(candidate, view, matches):
+            return replace(candidate.unchecked(), outline=Outline(known.glass, np.zeros((2, 2), bool)))
+        state = matches[0].state if matches else None
+        if state is State.CONFIRMED:
+            return replace(candidate, verdict=Verdict.REFLECTS)
+        return replace(candidate, refuted=state is State.REFUTED and not candidate.verdict.in_favour)
+
+    def _overruling(self, candidate: Candidate, view: DepthView, matches: list[Mirror]) -> Mirror | None:
+        """A confirmed mirror whose glass holds most of a region that was fitted elsewhere, or not at all.
+
+        Close up there is no surround, and a picture or a door in the glass poses as a plane.
+        """
+        others = [mirror for mirror in self._nearby(view.origin_m) if mirror.state is State.CONFIRMED]
+        if candidate.verdict.in_favour or not others or set(others) & set(matches):
+            return None
         rays = view.camera.rays[candidate.region]
         rays = rays[:: 1 + len(rays) // 50]
         far_m = view.origin_m + 20 * turn(view.world_from_sensor, rays)
-        for mirror in self._nearby(view.origin_m):
-            if mirror.state is State.CONFIRMED and mirror.glass.hides(view.origin_m, far_m).mean() > 0.7:
+        for mirror in others:
+            if mirror.glass.hides(view.origin_m, far_m).mean() > 0.7:
                 inverse_depth = np.median(rays @ inverse_depth_terms(mirror.glass, view.world_from_sensor))
                 if not 0 < candidate.surround_m * inverse_depth < HIDDEN_WITHIN:
                     return mirror
         return None
 
-    def _recheck(self, around: Surroundings, stamp_s: float, seen: list[Mirror]) -> None:
+    def _recheck(self, around: Surroundings, stamp_s: float, seen: list[Mirror | None]) -> None:
         """One wall a frame that the network did not mark: a lift door may have opened."""
         origin_m = around.now[0].origin_m
         due = {
@@ -106,7 +118,7 @@ class MirrorTracker:
         }
         self._checked_s = {mirror.id: checked_s for mirror, checked_s in due.items()}
         mirror = min(due, key=due.__getitem__, default=None)
-        if mirror and stamp_s - due[mirror] >= VOTE_EVERY_S:
+        if mirror:
             self._checked_s[mirror.id] = stamp_s
             trusted = mirror.state is State.CONFIRMED
             verdict, _ = verify(self.map.placed(mirror), mirror.lower_edge_seen, around, trusted)

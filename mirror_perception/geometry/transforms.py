@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,6 +18,8 @@ Pose = tuple[float, ...]  # x, y, z, then the quaternion's x, y, z, w
 
 
 def move(transform: NDArray, points: NDArray) -> NDArray:
+    if points.ndim == 3:  # an image of points, where OpenCV is several times faster
+        return cv2.transform(points, transform[:3])
     return turn(transform, points) + transform[:3, 3].astype(points.dtype)
 
 
