@@ -7,7 +7,9 @@ from mirror_perception.errors import InputError
 
 
 def export(
-    checkpoint: Annotated[Path, typer.Argument(help="The checkpoint.pt of a training run.")],
+    checkpoints: Annotated[
+        list[Path], typer.Argument(help="A run's checkpoint.pt; several of one lineage are averaged.")
+    ],
     out: Annotated[Path, typer.Option(help="The ONNX file to write.")],
     calibration: Annotated[
         list[Path] | None, typer.Option(help="Data sets for int8 ranges; by default the run's own.")
@@ -18,12 +20,12 @@ def export(
     """Write a trained model as the ONNX file that every backend runs."""
     from mirror_perception.evaluation.datasets import read_dataset
     from mirror_perception.training import export as exporting
-    from mirror_perception.training.checkpoint import load_checkpoint
+    from mirror_perception.training.checkpoint import load_average
     from mirror_perception.training.samples import Examples
 
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists; pass --overwrite to replace it")
-    model, run = load_checkpoint(checkpoint)
+    model, run = load_average(checkpoints)
     datasets = [read_dataset(Path(path)) for path in calibration or run["recipe"]["datasets"]]
     examples = Examples(datasets, model.frame_size, composites=0)
     exporting.export(model, examples.typical_frames(calibration_frames), out)

@@ -13,6 +13,7 @@ from mirror_perception.geometry.wall import Wall, inverse_depth_terms
 
 MAX_REGIONS = 24
 MAX_EXTENT_M = 15.0
+RECESS_M = 0.15
 FLAT_SHARE = 0.12
 FRAMED_SHARE = 0.72
 
@@ -37,13 +38,15 @@ class Relief:
         self.heights_m -= np.float32(plane.centre_m @ plane.normal)
         tolerance_m = plane.margin_m + 2 * view.noise_m.reshape(shape)
         self.behind, self.before = self.heights_m < -tolerance_m, self.heights_m > tolerance_m
+        # A window's recess and a camera's smeared edges lie behind the plane too, but only just.
+        self.deep = self.heights_m < -tolerance_m - RECESS_M
         self.valid = np.isfinite(self.heights_m)
 
     def is_flat(self, region: NDArray) -> bool:
         """A picture or a screen: measured nearly everywhere, and hardly anywhere behind its plane."""
         cells, measured = np.count_nonzero(region), np.count_nonzero(region & self.valid)
         unoccluded = np.count_nonzero(region & self.valid & ~self.before)
-        behind = np.count_nonzero(region & self.behind)
+        behind = np.count_nonzero(region & self.deep)
         return bool(
             measured > 0.7 * cells and unoccluded > 0.7 * measured and behind < FLAT_SHARE * unoccluded
         )
@@ -58,7 +61,7 @@ class Relief:
     def completed(self, region: NDArray) -> NDArray:
         """Adds the rest of the opening that the region is part of, if the plane encloses it."""
         square = np.ones((3, 3), np.uint8)
-        closed = cv2.morphologyEx(self.behind.view(np.uint8), cv2.MORPH_CLOSE, square)
+        closed = cv2.morphologyEx(self.deep.view(np.uint8), cv2.MORPH_CLOSE, square)
         count, labels = cv2.connectedComponents(
             cv2.morphologyEx(closed, cv2.MORPH_OPEN, square), connectivity=4
         )

@@ -39,3 +39,15 @@ def load_checkpoint(path: Path) -> tuple[StreamingModel, dict[str, Any]]:
     model = build_model(contents["architecture"], contents["options"])
     model.load_state_dict(contents["weights"])
     return model, contents["run"]
+
+
+def load_average(paths: list[Path]) -> tuple[StreamingModel, dict[str, Any]]:
+    """The mean of a model and those fine-tuned from it, which often beats each; with the last one's run."""
+    models, runs = zip(*map(load_checkpoint, paths), strict=True)
+    if any((model.name, model.options) != (models[0].name, models[0].options) for model in models):
+        raise InputError("only checkpoints of one architecture and size can be averaged")
+    states = [model.state_dict() for model in models]
+    models[0].load_state_dict(
+        {name: sum(state[name] for state in states) / len(states) for name in states[0]}
+    )
+    return models[0], runs[-1]

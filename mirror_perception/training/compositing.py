@@ -32,15 +32,20 @@ def paste_mirror(rgb: NDArray, mask: NDArray, other: NDArray, rng: Generator) ->
 def paste_picture(rgb: NDArray, mask: NDArray, other: NDArray, rng: Generator) -> tuple[NDArray, NDArray]:
     """The same frames and edges around a painting, a print or a dark screen."""
     size = rng.uniform(*PANEL_SIZES[rng.choice(3, p=[0.3, 0.5, 0.2])])
+    return _paste(rgb, mask, picture_face(rgb, other, rng), size, False, rng)
+
+
+def picture_face(rgb: NDArray, other: NDArray, rng: Generator) -> NDArray:
     kind = rng.random()
-    if kind < 0.35:
+    if kind < 0.15:
+        return random_crop(rgb, np.full(2, 0.5), rng) * rng.uniform(0.02, 0.12) + rng.uniform(0, 25)
+    if kind < 0.4:
         face = _to_srgb(materials.artwork(rng))
-    elif kind < 0.8:
-        detail = random_crop(other, rng.uniform(0.08, 0.3, 2), rng)
-        face = np.rot90(detail, int(rng.integers(4)))[..., rng.permutation(3)]
     else:
-        face = random_crop(rgb, np.full(2, 0.5), rng) * rng.uniform(0.02, 0.12) + rng.uniform(0, 25)
-    return _paste(rgb, mask, face, size, False, rng)
+        detail = random_crop(other, rng.uniform(0.1, 0.5, 2), rng)
+        face = np.rot90(detail, int(rng.integers(4)))[..., rng.permutation(3)]
+    mat = int(rng.uniform(0.15, 0.5) * len(face) * (rng.random() < 0.5))
+    return np.pad(face, ((mat, mat), (mat, mat), (0, 0)), constant_values=int(rng.integers(170, 245)))
 
 
 def _paste(

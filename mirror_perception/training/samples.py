@@ -12,7 +12,7 @@ from mirror_perception.evaluation.datasets import Clip
 from mirror_perception.files import read_rgb
 from mirror_perception.models.streaming import Batch
 from mirror_perception.training.augmentation import Viewpoint, degrade, recolour
-from mirror_perception.training.compositing import paste_mirror, paste_picture
+from mirror_perception.training.compositing import paste_mirror, paste_picture, picture_face
 from mirror_perception.training.transplanting import transplant, whole_mirror
 
 MIRROR_SHARE = 0.5
@@ -93,9 +93,11 @@ class Examples(torch.utils.data.Dataset):
         if self.has_mirror.any() and rng.random() < TRANSPLANT_SHARE:
             donors = (whole_mirror(*any_frame(self.has_mirror), rng) for _ in range(4))
             if donor := next(filter(None, donors), None):
-                if rng.random() < 0.5:  # first a patch with the same cut edge and no mirror in it
+                if rng.random() < 0.3:  # first a patch with the same cut edge and no mirror in it
                     rgb, mask = transplant(rgb, mask, donor.showing(other, rng), rng)
-                return transplant(rgb, mask, donor, rng) if rng.random() < 0.85 else (rgb, mask)
+                if rng.random() < 0.45:
+                    donor = donor.framing(picture_face(rgb, other, rng))
+                return transplant(rgb, mask, donor, rng)
         return (paste_mirror if rng.random() < 0.5 else paste_picture)(rgb, mask, other, rng)
 
 

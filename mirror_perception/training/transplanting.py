@@ -25,6 +25,14 @@ class Cutout:
         patch = cv2.resize(random_crop(other, rng.uniform(0.15, 0.5, 2), rng), self.glass.shape[::-1])
         return Cutout(patch, self.cover, np.zeros_like(self.glass), _mean(other))
 
+    def framing(self, face: NDArray) -> "Cutout":
+        """The same frame around a picture, so that a frame is no cue either."""
+        left, top, width, height = cv2.boundingRect(self.glass.view(np.uint8))
+        canvas = self.rgb.copy()
+        canvas[top : top + height, left : left + width] = cv2.resize(face.astype(np.uint8), (width, height))
+        rgb = np.where(self.glass[..., None], canvas, self.rgb)
+        return Cutout(rgb, self.cover, np.zeros_like(self.glass), self.room_colour)
+
 
 def whole_mirror(rgb: NDArray, mask: NDArray, rng: Generator) -> Cutout | None:
     """One that is neither cut by the photo's edge nor much hidden, if there is any."""

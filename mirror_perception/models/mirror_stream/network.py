@@ -1,5 +1,7 @@
 """`mirror_stream`: a cut DINOv2-S, dual correspondence and a light decoder for the edges."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -13,6 +15,14 @@ from mirror_perception.models.streaming import Batch, StreamingModel, normalise
 CHANNELS = 64
 FROZEN_BLOCKS = 3
 MIRROR_PRIOR_LOGIT = -2.0
+USUAL_BRIGHTNESS = 0.45
+
+
+def brighten(frame: Tensor) -> Tensor:
+    """Lifts a dim frame by a gamma curve: cameras expose darker than the photos that we learn from."""
+    levels = frame.float() / 255
+    brightness = levels.mean(dim=(1, 2, 3), keepdim=True).clamp(0.01, USUAL_BRIGHTNESS)
+    return 255 * levels ** (math.log(USUAL_BRIGHTNESS) / brightness.log()).clamp(min=0.5)
 
 
 class EdgeDecoder(nn.Module):
@@ -59,7 +69,7 @@ class MirrorStream(StreamingModel):
         return self.correspondence.describe(self.neck(F.dropout2d(grid, 0.1, self.training)))
 
     def predict(self, frame: Tensor, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        image = normalise(frame)
+        image = normalise(brighten(frame))
         features = self.describe(image)
         fused, intermediate = self.correspondence(features, memory)
         return self.decoder(image, fused), features, intermediate
@@ -72,7 +82,7 @@ class MirrorStream(StreamingModel):
         memory = self.empty_memory(frame)
         if earlier.numel():
             with torch.no_grad():
-                memory = self.describe(normalise(earlier.flatten(0, 1))).unflatten(0, (-1, 2))
+                memory = self.describe(normalise(brighten(earlier.flatten(0, 1)))).unflatten(0, (-1, 2))
         logits, features, intermediate = self.predict(frame, memory)
         truth = F.adaptive_avg_pool2d(batch.masks[:, :1], (logits.shape[2], logits.shape[3]))
         coarse_truth = F.adaptive_avg_pool2d(truth, self.backbone.grid)
