@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from mirror_perception.detection.detector import DEFAULT_THRESHOLD
 from mirror_perception.detection.lookup import DEFAULT_MODEL
 from mirror_perception.documents import read_yaml, validate
 from mirror_perception.engines.selection import Backend
@@ -23,7 +24,7 @@ class Settings(BaseModel):
     model: str = Field(default=DEFAULT_MODEL, description="A shipped model's name, or an exported ONNX file.")
     backend: Backend = Field(default="auto", description="`auto` takes the fastest that works.")
     threshold: float = Field(
-        default=0.5, ge=0, le=1, description="The probability above which a pixel is mirror."
+        default=DEFAULT_THRESHOLD, ge=0, le=1, description="The probability above which a pixel is mirror."
     )
     max_rate_hz: float = Field(default=20.0, ge=0, description="The most masks a second; 0 lifts the limit.")
     threads: int = Field(

@@ -11,6 +11,10 @@ from mirror_perception.detection.frame_buffer import FrameBuffer
 from mirror_perception.engines.protocol import Engine
 from mirror_perception.errors import BackendError, InputError
 
+DEFAULT_THRESHOLD = 0.3
+MIN_REGION_MEAN = 0.76
+SURE_PROBABILITY, SURE_SHARE = 0.9, 0.03
+
 
 @dataclass(frozen=True)
 class Detection:
@@ -32,7 +36,7 @@ class Detection:
 
 
 class Detector:
-    def __init__(self, engine: Engine, threshold: float = 0.5) -> None:
+    def __init__(self, engine: Engine, threshold: float = DEFAULT_THRESHOLD) -> None:
         self.engine = engine
         self.threshold = threshold
         self._buffer = FrameBuffer(engine.memory_shape)
@@ -50,7 +54,20 @@ class Detector:
             self.reset()
             raise BackendError(f"{self.engine.description} returned logits that are not finite")
         self._buffer.push(frame, features)
-        return Detection(0.5 + 0.5 * np.tanh(logits / 2), rgb.shape[:2], self.threshold)
+        return Detection(demote_weak_regions(0.5 + 0.5 * np.tanh(logits / 2)), rgb.shape[:2], self.threshold)
+
+
+def demote_weak_regions(probability: NDArray) -> NDArray:
+    """Outline generously, then judge each region whole. A weak one sinks below the default threshold."""
+    _, labels = cv2.connectedComponents((probability > DEFAULT_THRESHOLD).view(np.uint8))
+    cells, mass, sure = (
+        np.bincount(labels.ravel(), weights.ravel())
+        for weights in (np.ones_like(probability), probability, probability > SURE_PROBABILITY)
+    )
+    # A doubtful fringe must not cost a large, sure mirror its mask.
+    strong = (mass > MIN_REGION_MEAN * cells) | (sure > SURE_SHARE * labels.size)
+    strong[0] = True
+    return np.where(strong[labels], probability, probability * np.float32(0.99 * DEFAULT_THRESHOLD))
 
 
 def shrink(rgb: NDArray, size: tuple[int, int]) -> NDArray:
