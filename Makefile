@@ -3,6 +3,8 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 RUN := $(BIN)/mirror-perception
 SETS := runs/data
+TRAIN := $(RUN) train $(SETS)/photos_train $(SETS)/clips_train $(DATA)/nyu/train $(SETS)/rooms_train \
+	--val $(DATA)/nyu/val
 
 export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 
@@ -20,9 +22,11 @@ test: .venv/.test
 
 # Retrains the shipped model. Run it again to resume.
 weights: .venv/.test $(SETS)/photos_train $(SETS)/clips_train $(SETS)/rooms_train
-	$(RUN) train $(SETS)/photos_train $(SETS)/clips_train $(DATA)/nyu/train $(SETS)/rooms_train \
-		--val $(DATA)/nyu/val --fresh --steps 2600 --learning-rate 1.2e-3 --out runs/mirror_stream
-	$(RUN) export runs/mirror_stream/checkpoint.pt --out runs/mirror_stream.onnx --overwrite
+	$(TRAIN) --fresh --steps 2600 --learning-rate 1.2e-3 --out runs/first
+	$(RUN) export runs/first/checkpoint.pt --out runs/first.onnx --overwrite
+	$(TRAIN) --model runs/first.onnx --steps 560 --learning-rate 9e-4 --composites 0.3 --seed 1 --out runs/second
+	$(RUN) export runs/first/checkpoint.pt runs/second/checkpoint.pt --calibration-frames 160 \
+		--out runs/mirror_stream.onnx --overwrite
 
 $(SETS)/rooms_train: | .venv/.demo
 	rm -rf $@.part && $(RUN) simulate --seed 1000 --rooms 210 --out $@.part && mv $@.part $@

@@ -206,7 +206,7 @@ def test_parameters_and_lifecycle(probe, views):
     assert not any(exchange(probe, image(frame)).data)
     assert not set_parameter(probe, "threshold", 1.5).successful
     assert "unconfigured" in set_parameter(probe, "threads", 1).reason
-    assert set_parameter(probe, "threshold", 0.5).successful
+    assert set_parameter(probe, "threshold", 0.3).successful
     assert any(exchange(probe, image(frame)).data)
     assert "mirrors_file" in call(probe, Trigger, "mirror/save").message
     assert call(probe, Trigger, "mirror/clear").success

@@ -19,6 +19,7 @@ from mirror_perception.geometry.sightings import DepthView
 
 MAX_FITTED = 4
 MIN_FITTED_CELLS = 30
+MAX_FLAT_RANGE_M = 4.0  # further off, a reflection is out of range and drivers fill the hole flat
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def _in_wall(view: DepthView, candidate: Candidate, real: NDArray, around: Surro
     if plane is None:
         return candidate
     relief = Relief(view, plane)
-    if relief.is_flat(region):
+    if candidate.surround_m < MAX_FLAT_RANGE_M and relief.is_flat(region):
         return replace(candidate, outline=relief.outline(region), verdict=Verdict.FLAT)
     completed = relief.completed(region)
     if np.count_nonzero(completed) > 1.2 * np.count_nonzero(region):
