@@ -11,8 +11,9 @@ from mirror_perception.errors import MirrorPerceptionError, missing_dependency
 def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("mirror_perception").setLevel(logging.INFO)
-    # Our matrices are small, and idle BLAS threads would spin on the cores that the engine needs.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Our arrays are small, and idle pool threads would spin on the cores that the engine needs.
+    for pool in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(pool, "1")
     try:
         if sys.argv[1:2] == ["node"] and "--help" not in sys.argv:
             _run_node(sys.argv[2:])

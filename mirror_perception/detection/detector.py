@@ -59,7 +59,7 @@ class Detector:
 
 def demote_weak_regions(probability: NDArray) -> NDArray:
     """Outline generously, then judge each region whole. A weak one sinks below the default threshold."""
-    _, labels = cv2.connectedComponents((probability > DEFAULT_THRESHOLD).view(np.uint8))
+    labels: NDArray = cv2.connectedComponents((probability > DEFAULT_THRESHOLD).view(np.uint8))[1]
     cells, mass, sure = (
         np.bincount(labels.ravel(), weights.ravel())
         for weights in (np.ones_like(probability), probability, probability > SURE_PROBABILITY)

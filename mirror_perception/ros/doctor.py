@@ -92,7 +92,7 @@ def examine(settings: Settings, topics: dict[str, str], sim_time: bool, duration
 
 def _watch(node: Node, relay: Relay, duration_s: float) -> dict[str, list[float]]:
     stamps_s: dict[str, list[float]] = defaultdict(list)
-    newest = []
+    newest: list[Any] = []
 
     def receive(role: str, message: Any) -> None:
         relay.receive(role, message)
