@@ -3,7 +3,6 @@
 import logging
 import os
 import signal
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,7 +13,6 @@ from rclpy.signals import SignalHandlerOptions
 from mirror_perception.errors import InputError
 from mirror_perception.ros.node import MirrorDetector
 
-GIL_SLICE_S = 0.001  # Python's 5 ms would hold up a scan at every numpy call
 STOP_POLL_S = 0.1
 WORKER_PATIENCE_S = 1.0
 
@@ -36,7 +34,6 @@ def run(ros_arguments: list[str]) -> None:
         rclpy.init(args=["mirror-perception", *ros_arguments], signal_handler_options=SignalHandlerOptions.NO)
     except (RuntimeError, rclpy.exceptions.ROSInterruptException) as error:
         raise InputError(f"bad ROS arguments: {' '.join(str(error).split())}") from error
-    sys.setswitchinterval(GIL_SLICE_S)
     node = MirrorDetector()
     if node.settings.autostart:
         # On a thread, since Python handles no signal while the main one is inside an engine build.
