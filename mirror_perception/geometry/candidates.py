@@ -30,12 +30,12 @@ class Candidate:
     verdict: Verdict
     surround_m: float  # the depth around it; 0 where there is none
     framed: bool = False  # whether its plane runs all round it
-    refuted: bool = False  # by the mirror map
+    refuted: bool = False  # by the mirror map, on a plane that was framed
 
     @property
     def rejected(self) -> bool:
         """A true mirror also contradicts a wrong plane or smeared depth, so one frame is not enough."""
-        return self.verdict is Verdict.FLAT or (self.refuted and self.framed)
+        return self.verdict is Verdict.FLAT or self.refuted
 
     def unchecked(self) -> "Candidate":
         return replace(self, completed=self.region, verdict=Verdict.UNKNOWN)

@@ -41,6 +41,7 @@ class Mirror:
     lower_edge_seen: bool = True
     loaded: bool = False  # from a file, so that it outlasts a reset
     fixed: bool = False  # an operator's word, which no measurement overrules
+    framed: bool = False  # whether its plane has been seen to run all round it
     name: str = ""
     evidence: int = 0
     viewpoints: int = 0

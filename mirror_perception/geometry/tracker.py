@@ -79,7 +79,9 @@ class MirrorTracker:
             return None
         if verdict is Verdict.OPEN and matches and matches[0].state is State.CONFIRMED:
             verdict = verify(outline.wall, outline.lower_edge_seen, around, trusted=True)[0]
-        return self.map.observe(outline, verdict, view.world_from_sensor, stamp_s)
+        mirror = self.map.observe(outline, verdict, view.world_from_sensor, stamp_s)
+        mirror.framed |= candidate.framed
+        return mirror
 
     def _informed(self, candidate: Candidate, view: DepthView) -> Candidate:
         matches = self.map.match(candidate.outline.wall) if candidate.outline else []
@@ -88,7 +90,8 @@ class MirrorTracker:
         state = matches[0].state if matches else None
         if state is State.CONFIRMED:
             return replace(candidate, verdict=Verdict.REFLECTS)
-        return replace(candidate, refuted=state is State.REFUTED and not candidate.verdict.in_favour)
+        sure = state is State.REFUTED and matches[0].framed
+        return replace(candidate, refuted=sure and not candidate.verdict.in_favour)
 
     def _overruling(self, candidate: Candidate, view: DepthView, matches: list[Mirror]) -> Mirror | None:
         """A confirmed mirror whose glass holds most of a region that was fitted elsewhere, or not at all.
