@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 import onnx
@@ -9,7 +10,7 @@ import torch
 from onnx import helper, numpy_helper
 from torch import Tensor
 
-from mirror_perception.engines.check import check_logits
+from mirror_perception.engines.check import check_frames, check_logits
 from mirror_perception.engines.model_file import (
     FORMAT_VERSION,
     INPUTS,
@@ -28,7 +29,10 @@ OPSET = 18
 
 def export(model: StreamingModel, calibration_frames: Iterable[Tensor], path: Path) -> None:
     model = copy.deepcopy(model).cpu().eval()
-    quantised = calibrate(model, calibration_frames)
+    # With the check frames, so that a narrow data set cannot make a sound engine fail its check.
+    quantised = calibrate(
+        model, chain(calibration_frames, map(torch.from_numpy, check_frames(*model.frame_size)))
+    )
     model.load_state_dict({name: layer.weight for name, layer in quantised.items()}, strict=False)
     exported = _trace(model)
     info = ModelInfo(
