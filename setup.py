@@ -3,7 +3,7 @@ from glob import glob
 from setuptools import find_packages, setup
 
 NAME = "mirror_perception"
-TORCH = ["torch>=2.8", "onnx>=1.16"]
+TORCH = ["torch>=2.8", "onnx>=1.16", "onnxscript>=0.3", "transformers>=5.0"]
 SIMULATION = ["mitsuba>=3.6"]
 
 setup(
@@ -41,8 +41,8 @@ setup(
     extras_require={
         "tensorrt": ["onnx>=1.16", "cuda-bindings>=12.8"],
         "torch": TORCH,
-        "train": [*TORCH, "onnxscript>=0.3", "huggingface-hub", "safetensors"],
+        "train": TORCH,
         "simulation": SIMULATION,
-        "bench": [*TORCH, *SIMULATION, "transformers"],
+        "bench": [*TORCH, *SIMULATION],
     },
 )

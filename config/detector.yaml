@@ -1,7 +1,6 @@
 # Copy this file, edit it and pass it as `params_file:=`. docs/reference.md lists every parameter.
 /**/mirror_detector:
   ros__parameters:
-    threshold: 0.3
     max_rate_hz: 20.0
     odom_frame: odom
     map_frame: map

@@ -50,9 +50,20 @@ def read_mask(path: Path) -> NDArray:
             image_is_grey = np.ptp(np.asarray(image.convert("RGB")), axis=2).max() == 0
             if not image_is_grey:
                 return np.asarray(image) > 0
-        values = np.asarray(image if image.mode.startswith("I") else image.convert("RGB"))
+        values = np.asarray(
+            image if image.mode == "L" or image.mode.startswith("I") else image.convert("RGB")
+        )
     values = values.max(axis=2) if values.ndim == 3 else values
     return values > values.max() // 2
+
+
+def read_strokes(path: Path) -> NDArray:
+    """Scribbles or points, stored as 0 unlabelled, 1 mirror and 2 background -> -1, 1 and 0."""
+    with _open(path) as image:
+        values = np.asarray(image if image.mode == "P" else image.convert("L"))
+    if values.max() > 2:
+        raise InputError(f"{path} holds {values.max()}; strokes are 0 (unlabelled), 1 (mirror) and 2 (not)")
+    return np.array([-1, 1, 0], np.int8)[values]
 
 
 def read_depth_m(path: Path) -> NDArray:
@@ -98,8 +109,10 @@ def video_frames(path: Path) -> Iterator[NDArray]:
         capture.release()
 
 
-def require_empty(folder: Path, remedy: str = "choose another folder") -> None:
-    if folder.exists() and any(folder.iterdir()):
+def require_empty(
+    folder: Path, remedy: str = "choose another folder", ignoring: tuple[str, ...] = ()
+) -> None:
+    if folder.exists() and any(not any(map(path.match, ignoring)) for path in folder.iterdir()):
         raise InputError(f"{folder} is not empty; {remedy}")
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from mirror_perception.detection.detector import DEFAULT_THRESHOLD
 from mirror_perception.detection.lookup import DEFAULT_MODEL
 from mirror_perception.documents import read_yaml, validate
 from mirror_perception.engines.selection import Backend
@@ -23,8 +22,11 @@ class Settings(BaseModel):
 
     model: str = Field(default=DEFAULT_MODEL, description="A shipped model's name, or an exported ONNX file.")
     backend: Backend = Field(default="auto", description="`auto` takes the fastest that works.")
-    threshold: float = Field(
-        default=DEFAULT_THRESHOLD, ge=0, le=1, description="The probability above which a pixel is mirror."
+    threshold: float | None = Field(
+        default=None,
+        ge=0,
+        le=1,
+        description="The probability above which a pixel is mirror; unset, the model's own.",
     )
     max_rate_hz: float = Field(default=20.0, ge=0, description="The most masks a second; 0 lifts the limit.")
     threads: int = Field(
@@ -74,6 +76,7 @@ def _node_parameters(section: Any, name: str, depth: int) -> Iterator[dict[str, 
 def constraints(name: str) -> str:
     """A setting's type and range, in words."""
     schema = Settings.model_json_schema()["properties"][name]
+    schema = schema.get("anyOf", [schema])[0]  # an optional setting's other type is null
     signs = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<="}
     limits = [f"{sign} {schema[key]}" for key, sign in signs.items() if key in schema]
     return ", ".join(schema.get("enum") or [schema["type"], *limits])

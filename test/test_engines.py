@@ -62,11 +62,11 @@ def test_the_fp16_graph_agrees_with_torch(reference, views):
     """numpy runs it in true half precision. Only its slow convolution and resize are stood in for."""
     half = to_half_precision(*read_onnx(MODEL))
     onnx.checker.check_model(half, full_check=True)
-    frame, memory = shrink(views[0][0], reference.frame_size), np.zeros(reference.memory_shape, np.float32)
+    frame, memory = shrink(views[0][0], reference.frame_size), reference.empty_memory()
     logits = ReferenceEvaluator(half, new_ops=fast_ops()).run(
-        None, {"frame": frame[None], "memory": memory[None]}
+        None, {"frame": frame[None], "memory": memory[None, :2].cpu().numpy()}
     )[0]
-    assert np.abs(logits[0, 0] - reference.infer(frame, memory)[0]).max() < 0.15
+    assert np.abs(logits[0, 0] - reference.infer(frame, memory)).max() < 0.15
 
 
 def fast_ops():

@@ -9,7 +9,6 @@ from mirror_perception.evaluation.datasets import read_dataset
 from mirror_perception.evaluation.metrics import flicker, mirror_frame_scores
 from mirror_perception.evaluation.scoring import score
 from mirror_perception.models.losses import structure_loss
-from mirror_perception.models.vmd_net.attention import CrossAttention
 
 
 @pytest.mark.parametrize("slot", [PREVIOUS, OLDER])
@@ -19,37 +18,24 @@ def test_each_buffered_frame_changes_the_logits(detector, views, slot):
         shrink(views[0][0], engine.frame_size),
         shrink(views[7][0][:, ::-1].copy(), engine.frame_size),
     )
-    memory = np.zeros(engine.memory_shape, np.float32)
-    alone, features = engine.infer(frame, memory)
-    other_features = engine.infer(other, memory)[1]
-    memory[:] = features
-    np.testing.assert_allclose(engine.infer(frame, memory)[0], alone, atol=1e-4)  # a still is its own memory
-    memory[slot] = other_features
-    changed, same_features = engine.infer(frame, memory)
-    assert np.abs(changed - alone).max() > 0.05
-    assert np.array_equal(same_features, features)
+    own, others = engine.empty_memory(), engine.empty_memory()
+    alone, _ = engine.infer(frame, own), engine.infer(other, others)
+    features = own[OLDER] = own[PREVIOUS].copy()
+    np.testing.assert_allclose(engine.infer(frame, own), alone, atol=1e-4)  # a still is its own memory
+    own[slot] = others[PREVIOUS]
+    assert np.abs(engine.infer(frame, own) - alone).max() > 0.05
+    assert np.array_equal(own[PREVIOUS], features)
 
 
 def test_the_older_frame_is_renewed_by_a_new_view_not_by_time():
-    rng, buffer = np.random.default_rng(0), FrameBuffer((2, 1))
+    rng, buffer = np.random.default_rng(0), FrameBuffer([0, 0, 0])
     first, second, third = rng.integers(0, 255, (3, 12, 16, 3), np.uint8)
     history = []
     for number, frame in enumerate([first, first, second, *[second // 2] * 50, third], 1):
-        buffer.push(frame, np.array([number]))
-        history.append(buffer.memory[:, 0].tolist())
+        buffer.memory[PREVIOUS] = number
+        buffer.advance(frame)
+        history.append(buffer.memory[:2])
     assert history[:3] == [[1, 1], [2, 1], [3, 1]] and history[-2:] == [[53, 1], [54, 3]]
-
-
-def test_cross_attention_equals_a_direct_sum_along_rows_columns_and_diagonals():
-    torch.manual_seed(0)
-    block, (asking, answering) = CrossAttention(6, 4), torch.randn(2, 1, 6, 4, 5)
-    relation, result = block.relation, block(asking, answering)[0]
-    query, key, value = relation.query(asking)[0], relation.key(answering)[0], relation.value(answering)[0]
-    for y, x in np.ndindex(4, 5):
-        cells = [(v, u) for v, u in np.ndindex(4, 5) if v == y or u == x or abs(v - y) == abs(u - x)]
-        weights = torch.stack([query[:, y, x] @ key[:, v, u] / 2 for v, u in cells]).softmax(0)
-        gathered = sum(weight * value[:, v, u] for weight, (v, u) in zip(weights, cells, strict=True))
-        torch.testing.assert_close(result[:, y, x], asking[0, :, y, x] + relation.weight * gathered)
 
 
 def test_the_loss_ranks_answers():

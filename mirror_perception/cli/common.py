@@ -20,7 +20,7 @@ console = Console(stderr=True)
 
 def _described(setting: str) -> Any:
     field = Settings.model_fields[setting]
-    return typer.Option(help=field.description, show_default=str(field.default))
+    return typer.Option(help=field.description, show_default=field.default or False)
 
 
 ModelOption = Annotated[str | None, _described("model")]

@@ -8,11 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mirror_perception.detection.frame_buffer import FrameBuffer
-from mirror_perception.engines.protocol import Engine
+from mirror_perception.engines.protocol import Engine, Outlining
 from mirror_perception.errors import BackendError, InputError
 
-DEFAULT_THRESHOLD = 0.3
-MIN_REGION_MEAN = 0.76
 SURE_PROBABILITY, SURE_SHARE = 0.9, 0.03
 
 
@@ -36,38 +34,42 @@ class Detection:
 
 
 class Detector:
-    def __init__(self, engine: Engine, threshold: float = DEFAULT_THRESHOLD) -> None:
+    def __init__(self, engine: Engine, threshold: float | None = None) -> None:
+        """With no threshold, the model's own applies."""
         self.engine = engine
         self.threshold = threshold
-        self._buffer = FrameBuffer(engine.memory_shape)
+        self.reset()
 
     def reset(self) -> None:
         """Forget earlier frames; call it between unrelated images."""
-        self._buffer.clear()
+        self._buffer = FrameBuffer(self.engine.empty_memory())
 
     def detect(self, rgb: NDArray) -> Detection:
         if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
             raise InputError(f"expected an H, W, 3 uint8 RGB image, got {rgb.shape} {rgb.dtype}")
         frame = shrink(rgb, self.engine.frame_size)
-        logits, features = self.engine.infer(frame, self._buffer.memory)
+        logits = self.engine.infer(frame, self._buffer.memory)
         if not np.isfinite(logits).all():
             self.reset()
             raise BackendError(f"{self.engine.description} returned logits that are not finite")
-        self._buffer.push(frame, features)
-        return Detection(demote_weak_regions(0.5 + 0.5 * np.tanh(logits / 2)), rgb.shape[:2], self.threshold)
+        self._buffer.advance(frame)
+        outlining = self.engine.outlining
+        probability = demote_weak_regions(0.5 + 0.5 * np.tanh(logits / 2), outlining)
+        threshold = outlining.threshold if self.threshold is None else self.threshold
+        return Detection(probability, rgb.shape[:2], threshold)
 
 
-def demote_weak_regions(probability: NDArray) -> NDArray:
-    """Outline generously, then judge each region whole. A weak one sinks below the default threshold."""
-    labels: NDArray = cv2.connectedComponents((probability > DEFAULT_THRESHOLD).view(np.uint8))[1]
+def demote_weak_regions(probability: NDArray, outlining: Outlining) -> NDArray:
+    """Outline generously, then judge each region whole. A weak one sinks below the model's threshold."""
+    labels: NDArray = cv2.connectedComponents((probability > outlining.threshold).view(np.uint8))[1]
     cells, mass, sure = (
         np.bincount(labels.ravel(), weights.ravel())
         for weights in (np.ones_like(probability), probability, probability > SURE_PROBABILITY)
     )
     # A doubtful fringe must not cost a large, sure mirror its mask.
-    strong = (mass > MIN_REGION_MEAN * cells) | (sure > SURE_SHARE * labels.size)
+    strong = (mass > outlining.min_region_mean * cells) | (sure > SURE_SHARE * labels.size)
     strong[0] = True
-    return np.where(strong[labels], probability, probability * np.float32(0.99 * DEFAULT_THRESHOLD))
+    return np.where(strong[labels], probability, probability * np.float32(0.99 * outlining.threshold))
 
 
 def shrink(rgb: NDArray, size: tuple[int, int]) -> NDArray:

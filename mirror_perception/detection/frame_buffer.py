@@ -4,32 +4,31 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-PREVIOUS, OLDER = 0, 1
+from mirror_perception.engines.protocol import OLDER, PREVIOUS, SPARE, Memory
+
 THUMBNAIL_SIZE = (16, 12)
 SAME_VIEW_CORRELATION = 0.7
+VIEW_START = SPARE
 
 
 class FrameBuffer:
     """The older frame is renewed by a change of view, not by time, so a parked robot keeps it."""
 
-    def __init__(self, memory_shape: tuple[int, ...]) -> None:
-        self.memory = np.zeros(memory_shape, np.float32)
-        self._view_start: tuple[NDArray, NDArray] | None = None  # thumbnail, features
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+        self._view_thumbnail: NDArray | None = None
 
-    def clear(self) -> None:
-        self.memory[:] = 0
-        self._view_start = None
-
-    def push(self, frame: NDArray, features: NDArray) -> None:
-        self.memory[PREVIOUS] = features
+    def advance(self, frame: NDArray) -> None:
+        """Call it once the engine has seen the frame."""
         thumbnail = _thumbnail(frame)
-        if self._view_start is None:
-            self.memory[OLDER] = features
-        elif np.vdot(thumbnail, self._view_start[0]) < SAME_VIEW_CORRELATION:
-            self.memory[OLDER] = self._view_start[1]
+        if self._view_thumbnail is None:
+            self.memory[OLDER] = self.memory[PREVIOUS]
+        elif np.vdot(thumbnail, self._view_thumbnail) < SAME_VIEW_CORRELATION:
+            self.memory[OLDER] = self.memory[VIEW_START]
         else:
             return
-        self._view_start = thumbnail, features
+        self.memory[VIEW_START] = self.memory[PREVIOUS]
+        self._view_thumbnail = thumbnail
 
 
 def _thumbnail(frame: NDArray) -> NDArray:

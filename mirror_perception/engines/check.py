@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mirror_perception.engines.protocol import Engine
+from mirror_perception.engines.protocol import OLDER, PREVIOUS, Engine
 from mirror_perception.errors import BackendError
 
 CHECK_GRID = (8, 6)
@@ -24,10 +24,11 @@ def check_frames(height: int, width: int) -> list[NDArray]:
 
 def check_logits(engine: Engine) -> NDArray:
     """The second frame sees the first in its memory, so the whole graph takes part."""
-    memory = np.zeros(engine.memory_shape, np.float32)
+    memory = engine.empty_memory()
     maps = []
     for frame in check_frames(*engine.frame_size):
-        logits, memory[:] = engine.infer(frame, memory)
+        logits = engine.infer(frame, memory)
+        memory[OLDER] = memory[PREVIOUS]
         maps.append(cv2.resize(logits, CHECK_GRID, interpolation=cv2.INTER_AREA))
     return np.ravel(maps)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from mirror_perception.engines.protocol import Outlining
 from mirror_perception.errors import InputError
 
 METADATA_KEY = "mirror_perception"
@@ -32,6 +33,7 @@ class ModelInfo(Versioned):
     architecture: str
     options: dict[str, Any]
     int8_layers: dict[str, Int8Layer] = {}  # by weight name
+    outlining: Outlining = Outlining()
     check_logits: list[float]  # the reference's answer to `engines.check.check_frames`
 
 

@@ -2,8 +2,10 @@
 
 import io
 import platform
+import struct
 from pathlib import Path
 
+import numpy as np
 from numpy.typing import NDArray
 
 from mirror_perception.engines.cache import cache_path, load_or_build
@@ -11,22 +13,28 @@ from mirror_perception.engines.check import require_agreement
 from mirror_perception.engines.model_file import METADATA_KEY, ModelInfo, parse_info
 from mirror_perception.engines.openvino_int8 import use_int8
 from mirror_perception.engines.openvino_runtime import ov
+from mirror_perception.engines.protocol import PREVIOUS, SLOTS, SPARE, Outlining
 from mirror_perception.errors import InputError
 
 HAS_INT8_KERNELS = platform.machine().lower() in ("x86_64", "amd64")
+OUTLINING = struct.Struct("<2d")  # ends a cached engine, so that a start need not parse the model
 
 
 class OpenVinoEngine:
-    def __init__(self, compiled: ov.CompiledModel, device: str) -> None:
+    def __init__(self, compiled: ov.CompiledModel, device: str, outlining: Outlining) -> None:
         self._request = compiled.create_infer_request()
-        self.frame_size = tuple(compiled.input("frame").shape)[1:3]
-        self.memory_shape = tuple(compiled.input("memory").shape)[1:]
+        self._feature_shape = tuple(compiled.input("memory").shape)[2:]
+        self.frame_size, self.outlining = tuple(compiled.input("frame").shape)[1:3], outlining
         precision = "int8" if "logits_int8" in compiled.output(0).names else "fp32"
         self.description = f"openvino {precision} on {device}"
 
-    def infer(self, frame: NDArray, memory: NDArray) -> tuple[NDArray, NDArray]:
-        results = self._request.infer([frame[None], memory[None]], share_inputs=True)
-        return results[0][0, 0], results[1][0]
+    def empty_memory(self) -> NDArray:
+        return np.zeros((len(SLOTS), *self._feature_shape), np.float32)
+
+    def infer(self, frame: NDArray, memory: NDArray) -> NDArray:
+        results = self._request.infer([frame[None], memory[None, :SPARE]], share_inputs=True)
+        memory[PREVIOUS] = results[1][0]
+        return results[0][0, 0]
 
 
 def engine_path(model: Path) -> Path:
@@ -46,7 +54,10 @@ def load(model: Path, threads: int) -> OpenVinoEngine:
     }
 
     def restore(blob: bytes) -> OpenVinoEngine:
-        return OpenVinoEngine(core.import_model(io.BytesIO(blob), "CPU", config), device)
+        outlining = Outlining(*OUTLINING.unpack_from(blob, len(blob) - OUTLINING.size))
+        return OpenVinoEngine(
+            core.import_model(io.BytesIO(blob[: -OUTLINING.size]), "CPU", config), device, outlining
+        )
 
     def compile_graph() -> tuple[OpenVinoEngine, bytes]:
         graph, info = _read(core, model)
@@ -54,11 +65,11 @@ def load(model: Path, threads: int) -> OpenVinoEngine:
             use_int8(graph, info.int8_layers)
             graph.output(0).add_names({"logits_int8"})  # tensor names survive in the cached engine
         compiled = core.compile_model(graph, "CPU", config)
-        engine = OpenVinoEngine(compiled, device)
+        engine = OpenVinoEngine(compiled, device, info.outlining)
         require_agreement(engine, info.check_logits)
         blob = io.BytesIO()
         compiled.export_model(blob)
-        return engine, blob.getvalue()
+        return engine, blob.getvalue() + OUTLINING.pack(*info.outlining)
 
     return load_or_build(engine_path(model), restore, compile_graph)
 

@@ -1,18 +1,37 @@
 """What every backend offers."""
 
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
+
+PREVIOUS, OLDER, SPARE = SLOTS = range(3)
+
+
+class Outlining(NamedTuple):
+    """How a model's probabilities become a mask. The defaults are those of files that do not say."""
+
+    threshold: float = 0.3
+    min_region_mean: float = 0.76
+
+
+class Memory(Protocol):
+    """SLOTS of features, kept where the engine runs. `memory[a] = memory[b]` copies one."""
+
+    def __getitem__(self, slot: int, /) -> Any: ...
+
+    def __setitem__(self, slot: int, features: Any, /) -> None: ...
 
 
 class Engine(Protocol):
     description: str  # backend, precision and device, for people
     frame_size: tuple[int, int]  # height, width
-    memory_shape: tuple[int, ...]  # 2, C, h, w
+    outlining: Outlining
 
-    def infer(self, frame: NDArray, memory: NDArray) -> tuple[NDArray, NDArray]:
-        """H, W, 3 RGB uint8 and the float32 memory -> a map of logits and C, h, w features.
+    def empty_memory(self) -> Memory: ...
 
-        The results belong to the caller.
+    def infer(self, frame: NDArray, memory: Any) -> NDArray:
+        """H, W, 3 RGB uint8 -> a map of logits, which belongs to the caller.
+
+        Reads PREVIOUS and OLDER, then writes this frame's features to PREVIOUS.
         """
         ...

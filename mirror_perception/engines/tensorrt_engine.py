@@ -1,8 +1,10 @@
-"""The NVIDIA backend: fp16, on pinned buffers and a stream of its own."""
+"""The NVIDIA backend: fp16, as one CUDA graph, with the frame buffer kept on the device."""
 
-import weakref
+import math
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from mirror_perception.engines.tensorrt_builder import IS_RTX, LOGGER, build_plan, trt
@@ -11,45 +13,52 @@ from mirror_perception.engines.tensorrt_builder import IS_RTX, LOGGER, build_pla
 # TensorRT is imported first, so that its absence is what gets reported.
 from mirror_perception.engines.cache import cache_path, load_or_build
 from mirror_perception.engines.check import require_agreement
-from mirror_perception.engines.cuda import Buffer, call, device_name, runtime
+from mirror_perception.engines.cuda import DeviceSlots, PinnedArray, Stream, device_name
 from mirror_perception.engines.model_file import INPUTS, OUTPUTS
 from mirror_perception.engines.onnx_graph import read_onnx
+from mirror_perception.engines.protocol import PREVIOUS, SLOTS, Outlining
 from mirror_perception.errors import BackendError
 
 
 class TensorRtEngine:
-    def __init__(self, plan: bytes) -> None:
-        self.description = f"tensorrt fp16 on {device_name()}"
+    def __init__(self, plan: bytes, outlining: Outlining) -> None:
+        self.description, self.outlining = f"tensorrt fp16 on {device_name()}", outlining
         self._runtime = trt.Runtime(LOGGER)
         self._engine = self._runtime.deserialize_cuda_engine(plan)
-        self._context = None if self._engine is None else self._engine.create_execution_context()
+        self._context: Any = None if self._engine is None else self._engine.create_execution_context()
         if self._context is None:
             raise RuntimeError("TensorRT cannot load this engine on this GPU")
-        self._stream = call(runtime.cudaStreamCreate)
-        weakref.finalize(self, runtime.cudaStreamDestroy, self._stream)
-        self._buffers = {
-            name: Buffer(
-                tuple(self._engine.get_tensor_shape(name)), trt.nptype(self._engine.get_tensor_dtype(name))
-            )
-            for name in (*INPUTS, *OUTPUTS)
+        self._stream = Stream()
+        shapes = {name: tuple(self._engine.get_tensor_shape(name)) for name in (*INPUTS, *OUTPUTS)}
+        dtypes = {name: np.dtype(trt.nptype(self._engine.get_tensor_dtype(name))) for name in shapes}
+        self._tensors = {
+            name: DeviceSlots(1, math.prod(shape) * dtypes[name].itemsize, self._stream)
+            for name, shape in shapes.items()
         }
-        for name, buffer in self._buffers.items():
-            self._context.set_tensor_address(name, buffer.device)
-        _, height, width, _ = self._buffers["frame"].host.shape
-        self.frame_size = (height, width)
-        self.memory_shape: tuple[int, ...] = self._buffers["memory"].host.shape[1:]
+        for name, tensor in self._tensors.items():
+            self._context.set_tensor_address(name, tensor[0])
+        self._frame, self._logits = (PinnedArray(shapes[name], dtypes[name]) for name in ("frame", "logits"))
+        self.frame_size: tuple[int, int] = shapes["frame"][1:3]
+        self._enqueue()  # the first run does set-up that cannot be captured
+        self._stream.wait()
+        self._replay = self._stream.capture(self._enqueue)
 
-    def infer(self, frame: NDArray, memory: NDArray) -> tuple[NDArray, NDArray]:
-        for name, values in zip(INPUTS, (frame, memory), strict=True):
-            self._buffers[name].host[0] = values
-            self._buffers[name].upload(self._stream)
-        assert self._context is not None
-        if not self._context.execute_async_v3(int(self._stream)):
+    def empty_memory(self) -> DeviceSlots:
+        return DeviceSlots(len(SLOTS), self._tensors["features"].slot_bytes, self._stream)
+
+    def infer(self, frame: NDArray, memory: DeviceSlots) -> NDArray:
+        self._frame.values[0] = frame
+        self._tensors["memory"][0] = memory[PREVIOUS]  # and OLDER, which follows it
+        self._replay()
+        memory[PREVIOUS] = self._tensors["features"][0]
+        self._stream.wait()
+        return self._logits.values[0, 0].copy()
+
+    def _enqueue(self) -> None:
+        self._tensors["frame"][0] = self._frame.address
+        if not self._context.execute_async_v3(int(self._stream.handle)):
             raise BackendError("TensorRT could not run the engine")
-        for name in OUTPUTS:
-            self._buffers[name].download(self._stream)
-        call(runtime.cudaStreamSynchronize, self._stream)
-        return self._buffers["logits"].host[0, 0].copy(), self._buffers["features"].host[0].copy()
+        self._stream.copy(self._logits.address, self._tensors["logits"][0], self._logits.values.nbytes)
 
 
 def engine_path(model: Path) -> Path:
@@ -59,14 +68,14 @@ def engine_path(model: Path) -> Path:
 
 def load(model: Path, threads: int) -> TensorRtEngine:
     device_name()  # fail before a long build
+    info = read_onnx(model)[1]
 
-    def compile_plan() -> tuple[TensorRtEngine, bytes]:
-        plan = build_plan(model)
-        return TensorRtEngine(plan), plan
+    def restore(plan: bytes) -> TensorRtEngine:
+        return TensorRtEngine(plan, info.outlining)
 
-    engine = load_or_build(engine_path(model), TensorRtEngine, compile_plan)
+    engine = load_or_build(engine_path(model), restore, lambda: (restore(plan := build_plan(model)), plan))
     # At every start, since the engine may have been built where it could not be run.
-    require_agreement(engine, read_onnx(model)[1].check_logits)
+    require_agreement(engine, info.check_logits)
     return engine
 
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from numpy.typing import NDArray
 
 from mirror_perception.errors import InputError
-from mirror_perception.files import by_stem, list_images, read_mask, read_rgb
+from mirror_perception.files import by_stem, list_images, read_mask, read_rgb, read_strokes
 
-STILL_LAYOUTS = (("image", "mask"), ("images", "masks"), ("image", "mask_single"))
+STROKE_FOLDERS = ("scribble", "point")
+STILL_LAYOUTS = list(product(("image", "images"), ("mask", "masks", "mask_single", *STROKE_FOLDERS)))
 CLIP_LAYOUT = ("JPEGImages", "SegmentationClassPNG")
 
 
@@ -19,10 +21,14 @@ class Frame:
     mask: Path | None
     depth: Path | None
 
-    def read(self) -> tuple[NDArray, NDArray]:
+    def read(self, strokes: bool = False) -> tuple[NDArray, NDArray]:
+        """The mask is boolean. With `strokes`, it may instead be int8, and -1 where unlabelled."""
         if self.mask is None:
             raise InputError(f"{self.image} has no mask")
-        rgb, mask = read_rgb(self.image), read_mask(self.mask)
+        sparse = self.mask.parent.name in STROKE_FOLDERS
+        if sparse and not strokes:
+            raise InputError(f"{self.mask} holds strokes, which can be trained on but not scored")
+        rgb, mask = read_rgb(self.image), (read_strokes if sparse else read_mask)(self.mask)
         if rgb.shape[:2] != mask.shape:
             sizes = [f"{array.shape[1]}x{array.shape[0]}" for array in (mask, rgb)]
             raise InputError(f"{self.mask} is {sizes[0]}, but its image is {sizes[1]}")
@@ -38,6 +44,9 @@ def read_dataset(root: Path) -> list[Clip]:
         raise InputError(f"{root} is not a folder")
     clips = list(_stills(root)) or list(_clips(root))
     if not any(frame.mask for clip in clips for frame in clip):
+        for split in ("test", "val", "train"):
+            if (root / split).is_dir():
+                raise InputError(f"{root} holds splits; name one, such as {root / split}")
         raise InputError(
             f"{root} holds no labelled images: expected image/ and mask/, "
             f"or one folder a clip with {CLIP_LAYOUT[0]}/ and {CLIP_LAYOUT[1]}/"

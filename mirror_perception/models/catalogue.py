@@ -1,27 +1,37 @@
 """Builds a model by name, or from a stored file."""
 
-from pathlib import Path
+import importlib
+import inspect
 from typing import Any
 
+import onnx
 import torch
 
-from mirror_perception.engines.onnx_graph import read_onnx, stored_weights
+from mirror_perception.engines.model_file import ModelInfo
+from mirror_perception.engines.onnx_graph import stored_weights
 from mirror_perception.errors import InputError
-from mirror_perception.models.mirror_stream.network import MirrorStream
 from mirror_perception.models.streaming import StreamingModel
 
-ARCHITECTURES: dict[str, type[StreamingModel]] = {MirrorStream.name: MirrorStream}
+# Imported on use, since MirrorSAM alone needs transformers.
+ARCHITECTURES = {"mirror_stream": "MirrorStream", "mirror_sam": "MirrorSam", "vmd_net": "VmdNet"}
 
 
 def build_model(name: str, options: dict[str, Any]) -> StreamingModel:
     if name not in ARCHITECTURES:
         raise InputError(f"unknown architecture '{name}'; choose from {', '.join(ARCHITECTURES)}")
-    return ARCHITECTURES[name](**options)
+    architecture = getattr(importlib.import_module(f"{__package__}.{name}.network"), ARCHITECTURES[name])
+    known = inspect.signature(architecture).parameters
+    for option, value in options.items():
+        if option not in known:
+            raise InputError(f"{name} has no option '{option}'; it has {', '.join(known)}")
+        if type(value) is not known[option].annotation:
+            raise InputError(f"{name}'s option '{option}' takes a value like {known[option].default!r}")
+    return architecture(**options)
 
 
-def load_exported(path: Path) -> StreamingModel:
-    graph, info = read_onnx(path)
+def model_from_graph(graph: onnx.ModelProto, info: ModelInfo) -> StreamingModel:
     model = build_model(info.architecture, info.options)
+    model.outlining = info.outlining
     weights = {name: torch.tensor(array) for name, array in stored_weights(graph, info).items()}
     model.load_state_dict(
         {

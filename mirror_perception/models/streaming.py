@@ -1,24 +1,39 @@
 """The contract that every model keeps: (frame, memory) -> (logits, this frame's features)."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+
+from mirror_perception.engines.protocol import Outlining
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_STD = (58.395, 57.12, 57.375)
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     """T is 1 for stills and 3 for the current, previous and older frame of a clip."""
 
     frames: Tensor  # B, T, H, W, 3 uint8
     masks: Tensor  # B, T, H, W in 0..1; negative where unlabelled
+    depths: Tensor | None = None  # B, 1, H, W for the current frame, in any unit; 0 where unknown
+    hints: Tensor | None = None  # B, C, h, w: a teacher's features of the current frame
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(**{name: tensor.to(device) for name, tensor in vars(self).items()})
+        frames, masks, *rest = (part if part is None else part.to(device, non_blocking=True) for part in self)
+        assert frames is not None and masks is not None
+        return Batch(frames, masks, *rest)
+
+
+@dataclass(frozen=True)
+class Losses:
+    masks: Tensor  # one value a sample, which also tells how hard it was
+    others: Tensor | float = 0.0
+
+    @property
+    def total(self) -> Tensor:
+        return self.masks.mean() + self.others
 
 
 class StreamingModel(nn.Module):
@@ -32,17 +47,26 @@ class StreamingModel(nn.Module):
     options: dict[str, Any]  # the constructor's arguments
     frame_size: tuple[int, int]  # height, width
     feature_shape: tuple[int, int, int]
+    outlining = Outlining(threshold=0.5, min_region_mean=0)  # as in the papers
+    clip_share = 0.0  # of training batches; the rest are stills
+    learns_depth = False
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        for name, values in (("mean", IMAGENET_MEAN), ("deviation", IMAGENET_STD)):
+            self.register_buffer(name, torch.tensor(values)[:, None, None], persistent=False)
 
     def load_pretrained(self) -> None:
         raise NotImplementedError
 
-    def losses(self, batch: Batch) -> Tensor:
-        """One value a sample."""
+    def losses(self, batch: Batch) -> Losses:
         raise NotImplementedError
 
-    def learning_rate_factor(self, parameter_name: str) -> float:
+    def learning_rate_factor(self, parameter_name: str, backbone_rate: float) -> float:
         """0 freezes the parameter."""
-        return 1.0
+        return backbone_rate if parameter_name.startswith("backbone.") else 1.0
 
     def int8_layers(self) -> dict[str, nn.Linear]:
         """The layers that `export` calibrates, by name. They act on B, N, C tokens."""
@@ -51,12 +75,10 @@ class StreamingModel(nn.Module):
     def empty_memory(self, frame: Tensor) -> Tensor:
         return torch.zeros(len(frame), 2, *self.feature_shape, device=frame.device)
 
-
-def normalise(frame: Tensor) -> Tensor:
-    """B, H, W, 3 uint8 -> B, 3, H, W as the pretrained backbones expect."""
-    mean, std = (torch.tensor(values, device=frame.device) for values in (IMAGENET_MEAN, IMAGENET_STD))
-    # The cast comes first: it is all that TensorRT can do with uint8.
-    return (frame.float().permute(0, 3, 1, 2) - mean[:, None, None]) / std[:, None, None]
+    def normalise(self, frame: Tensor) -> Tensor:
+        """B, H, W, 3 uint8 -> B, 3, H, W as the pretrained backbones expect."""
+        # The cast comes first: it is all that TensorRT can do with uint8.
+        return (frame.float().permute(0, 3, 1, 2) - self.mean) / self.deviation
 
 
 def mark_filled(features: Tensor) -> Tensor:

@@ -8,17 +8,17 @@ from mirror_perception.geometry.camera import Camera
 from mirror_perception.simulation import materials
 from mirror_perception.simulation.rendering import View, render
 from mirror_perception.simulation.robot import Place
-from mirror_perception.simulation.rooms import Room, random_room
+from mirror_perception.simulation.rooms import KINDS, Room, random_room
 from mirror_perception.simulation.sensors import camera_pose
 
 DEMO_SEED = 174
-MAIN_FEATURES = ("floor_mirror", "doorway", "floor_mirror", "wall_mirror", "floor_mirror", "doorway")
+MAIN_FEATURES = (None, "doorway", None, "wall_mirror", None, "doorway")  # None is the kind's own mirror
 
 
-def approach(seed: int, camera: Camera, frames: int, samples: int = 8) -> Iterator[View]:
+def approach(seed: int, camera: Camera, frames: int, samples: int = 8, kind: str = "flat") -> Iterator[View]:
     """Drive toward a room's main feature, which the seed picks from MAIN_FEATURES in turn."""
     rng = np.random.default_rng(seed)
-    room = random_room(rng, MAIN_FEATURES[seed % len(MAIN_FEATURES)])
+    room = random_room(rng, MAIN_FEATURES[seed % len(MAIN_FEATURES)] or KINDS[kind].mirror, kind=kind)
     robot, height_m = materials.paint(rng), rng.uniform(0.3, 1.4)
     pitch_rad = rng.uniform(-0.12, 0.12) + 0.25 * (1 - height_m)
     start = rng.uniform([1.2, 0.88], np.minimum(room.size_m[:2] - 0.88, [4, np.inf]))

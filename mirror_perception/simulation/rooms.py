@@ -11,7 +11,42 @@ from mirror_perception.simulation.boxes import Box, Material, yaw_pose
 
 WALL_THICKNESS_M = 0.12
 FEATURES = ("floor_mirror", "wall_mirror", "doorway", "door", "window", "picture", "shelves", "bare")
-FEATURE_SHARES = (0.1, 0.07, 0.17, 0.1, 0.12, 0.18, 0.14, 0.12)
+
+
+@dataclass(frozen=True)
+class Kind:
+    smallest_m: tuple[float, float, float]
+    largest_m: tuple[float, float, float]
+    mirror: str  # the feature that a robot could drive into
+    shares: dict[str, float]  # of the features along the walls
+
+
+KINDS = {
+    "flat": Kind(
+        (3, 1.8, 2.4),
+        (6.5, 6.5, 3),
+        "floor_mirror",
+        dict(zip(FEATURES, (0.1, 0.07, 0.17, 0.1, 0.12, 0.18, 0.14, 0.12), strict=True)),
+    ),
+    "gym": Kind(
+        (6, 5, 2.8),
+        (10, 9, 3.6),
+        "mirror_wall",
+        {"mirror_wall": 0.15, "rack": 0.35, "window": 0.2, "doorway": 0.1, "picture": 0.1, "door": 0.1},
+    ),
+    "corridor": Kind(
+        (6, 1.9, 2.4),
+        (10, 2.6, 2.9),
+        "floor_mirror",
+        {"door": 0.45, "doorway": 0.2, "window": 0.15, "picture": 0.1, "floor_mirror": 0.1},
+    ),
+    "lift": Kind(
+        (3, 2.4, 2.4),
+        (5.5, 4.5, 2.9),
+        "lift_door",
+        {"lift_door": 0.1, "open_lift": 0.15, "door": 0.25, "doorway": 0.15, "picture": 0.2, "bare": 0.15},
+    ),
+}
 
 
 @dataclass
@@ -61,6 +96,39 @@ class Bay:
         half = self.width_m / 2 if rng.random() < 0.4 else rng.uniform(0.2, 0.8)
         bottom, top = rng.uniform(0.02, 0.25), rng.uniform(1.6, 2.3)
         self.panel(half, bottom, top, materials.silver(rng), framed=rng.random() < 0.6)
+
+    def mirror_wall(self) -> None:
+        bottom, top = self.rng.uniform([0.02, 2], [0.3, 2.6])
+        half = self.width_m / 2 - 0.004
+        self.put((0.012, -half, bottom), (0.018, half, top), materials.silver(self.rng))
+
+    def lift_door(self) -> None:
+        """An open lift, then two mirrored leaves: the same seed gives the same cab open and shut."""
+        half = self.open_lift()
+        silver = Material(np.array([0.78, 0.8, 0.8]), mirror=True)
+        for left, right in ((-half, -0.003), (0.003, half)):
+            self.put((-0.03, left, 0.005), (-0.02, right, 2.05), silver)
+
+    def open_lift(self) -> float:
+        half = min(self.rng.uniform(0.45, 0.65), self.width_m / 2 - 0.1)
+        steel = Material(materials.colour(self.rng, 0.15, 0.4), glossy=True)
+        self._opening(half, self.rng.uniform(1.5, 2.2), steel, steel, "picture")
+        self.put((0, half + 0.1, 1), (0.02, half + 0.17, 1.2), steel)
+        return half
+
+    def rack(self) -> None:
+        rng, half = self.rng, self.rng.uniform(0.35, 0.6)
+        iron, top = Material(materials.colour(rng, 0.8, 0.05) * 0.4, glossy=True), rng.uniform(1, 2.2)
+        for side in (-half, half):
+            self.put((0.3, side - 0.03, 0), (0.36, side + 0.03, top), iron)
+        for level in np.arange(0.4, top, 0.55):
+            self.put((0.31, -half, level), (0.35, half, level + 0.04), iron)
+            for y, radius in rng.uniform([-half, 0.07], [half, 0.22], (3, 2)):
+                low, high = (
+                    (0.33 - radius, y - 0.04, level - radius),
+                    (0.33 + radius, y + 0.04, level + radius),
+                )
+                self.put(low, high, Material(materials.colour(rng, 1, 0.05) * 0.3), rounded=True)
 
     def wall_mirror(self) -> None:
         self._hang(materials.silver(self.rng))
@@ -128,31 +196,38 @@ class Bay:
             self.put(low, high, glaze, rounded=rng.random() < 0.4)
 
     def doorway(self) -> None:
-        rng, bay = self.rng, self.width_m / 2
-        half, depth = min(rng.uniform(0.38, 0.8), bay - 0.1), rng.uniform(1.5, 4)
+        rng = self.rng
+        half, depth = min(rng.uniform(0.38, 0.8), self.width_m / 2 - 0.1), rng.uniform(1.5, 4)
+        trim = self.trim if rng.random() < 0.75 else None
+        wall = self.wall if rng.random() < 0.5 else materials.paint(rng)
+        self._opening(half, depth, trim, wall, rng.choice(FEATURES[3:]))
+
+    def _opening(
+        self, half: float, depth: float, trim: Material | None, wall: Material, feature: str
+    ) -> None:
+        bay = self.width_m / 2
         self.solid(-bay, -half)
         self.solid(half, bay)
         self.solid(-half, half, bottom=2.05)
-        if rng.random() < 0.75:
+        if trim:
             for side in (-half - 0.03, half + 0.03):
-                self.put((-0.14, side - 0.04, 0), (0.02, side + 0.04, 2.04), self.trim)
-            self.put((-0.14, -half - 0.07, 2.04), (0.02, half + 0.07, 2.12), self.trim)
-        wall = self.wall if rng.random() < 0.5 else materials.paint(rng)
+                self.put((-0.14, side - 0.04, 0), (0.02, side + 0.04, 2.04), trim)
+            self.put((-0.14, -half - 0.07, 2.04), (0.02, half + 0.07, 2.12), trim)
         for side in (-bay, bay - 0.02):
             self.put((-depth, side, 0), (-WALL_THICKNESS_M, side + 0.02, self.room.size_m[2]), wall)
-        far = Bay(self.room, rng, self.to_world((-depth, 0, 0)), self.yaw_rad, 2 * bay, wall, self.trim)
-        far.build(rng.choice(FEATURES[3:]))
+        far = Bay(self.room, self.rng, self.to_world((-depth, 0, 0)), self.yaw_rad, 2 * bay, wall, self.trim)
+        far.build(feature)
         self.room.lamps_m.append(self.to_world((-depth / 2, 0, 2.0)))
 
     def build(self, feature: str) -> None:
-        if feature != "doorway":
+        if feature not in ("doorway", "open_lift", "lift_door"):
             self.solid(-self.width_m / 2, self.width_m / 2)
         getattr(self, feature)()
 
 
-def random_room(rng: Generator, main_feature: str, neighbour: str | None = None) -> Room:
-    """A flat, hall or corridor, by its proportions, with one of FEATURES on the wall at x = 0."""
-    size = rng.uniform([3.0, 1.8, 2.4], [6.5, 6.5, 3.0])
+def random_room(rng: Generator, main_feature: str, neighbour: str | None = None, kind: str = "flat") -> Room:
+    """A room of one of KINDS, with `main_feature` on the wall at x = 0."""
+    size, shares = rng.uniform(KINDS[kind].smallest_m, KINDS[kind].largest_m), KINDS[kind].shares
     room = Room(size, np.zeros(3))
     floor = (materials.wood(rng, 10), materials.tiles(rng, 10), materials.fabric(rng))[rng.integers(3)]
     for height, surface in ((-0.05, floor), (size[2] + 0.05, Material(np.full(3, 0.8)))):
@@ -168,11 +243,13 @@ def random_room(rng: Generator, main_feature: str, neighbour: str | None = None)
         for index in range(bays):
             along = ((index + 0.5) / bays - 0.5) * length
             origin = (world_from_wall @ [-size[side % 2] / 2, along, 0, 1])[:3]
-            feature = rng.choice(FEATURES, p=FEATURE_SHARES)
+            feature = rng.choice(list(shares), p=list(shares.values()))
             if (side, index) == (0, bays // 2):
                 feature, room.main_feature_m = main_feature, origin
             elif neighbour and (side, index) == (0, bays // 2 - 1):
                 feature = neighbour
+            elif side == 0 and main_feature == "mirror_wall":
+                feature = main_feature
             Bay(room, rng, origin, yaw, length / bays, wall, trim).build(feature)
     return room
 

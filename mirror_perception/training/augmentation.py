@@ -38,30 +38,27 @@ class Viewpoint:
         centre = np.clip(self.centre + rng.normal(0, amount, 2) * [1, 0.5], size / 2, 1 - size / 2)
         return replace(self, centre=centre, size=size, skew=self.skew + rng.normal(0, amount / 5, (4, 2)))
 
-    def look(self, pixels: NDArray, size: tuple[int, int], blend: bool = True) -> NDArray:
+    def look(self, pixels: NDArray, size: tuple[int, int]) -> NDArray:
         """Resample to `size`, a height and width."""
         corners = np.clip(self.centre + (UNIT_SQUARE + self.skew) * self.size, 0, 1)
         # Warping to twice the size and averaging down avoids aliasing, as at inference.
-        warped_size = np.array(size[::-1]) * (2 if blend else 1)
+        shrinking = (self.size * pixels.shape[1::-1] > 1.3 * np.array(size[::-1])).any()
+        warped_size = np.array(size[::-1]) * (2 if shrinking else 1)
         target = (UNIT_SQUARE * [-1 if self.flipped else 1, 1] + 0.5) * warped_size - 0.5
         source = corners * pixels.shape[1::-1] - 0.5
         warp = cv2.getPerspectiveTransform(source.astype(np.float32), target.astype(np.float32))
-        flags = cv2.INTER_LINEAR if blend else cv2.INTER_NEAREST
-        seen = cv2.warpPerspective(
-            pixels, warp, warped_size.tolist(), flags=flags, borderMode=cv2.BORDER_REPLICATE
-        )
+        seen = cv2.warpPerspective(pixels, warp, warped_size.tolist(), borderMode=cv2.BORDER_REPLICATE)
         return cv2.resize(seen, size[::-1], interpolation=cv2.INTER_AREA)
 
 
-def recolour(frames: NDArray, rng: Generator) -> NDArray:
+def recolour(frames: list[NDArray], rng: Generator) -> list[NDArray]:
     """One camera's exposure, white balance and saturation, for all frames of a clip."""
-    colour = frames.astype(np.float32) / 255
-    grey = colour.mean(axis=-1, keepdims=True)
     saturation = 0.0 if rng.random() < 0.07 else rng.uniform(0.6, 1.3)
     exposure = rng.uniform(0.35, 0.7) if rng.random() < 0.08 else rng.uniform(0.75, 1.25)
-    gain = (exposure * np.exp(rng.normal(0, 0.05, 3) * (saturation > 0))).astype(np.float32)
-    colour = np.clip((grey + saturation * (colour - grey)) * gain, 0, 1)
-    return (255 * colour ** float(np.exp(rng.normal(0, 0.18)))).astype(np.uint8)
+    gain = exposure * np.exp(rng.normal(0, 0.05, (3, 1)) * (saturation > 0))
+    mixing = gain * (saturation * np.eye(3) + (1 - saturation) / 3)
+    curve = (255 * np.linspace(0, 1, 256) ** np.exp(rng.normal(0, 0.18))).astype(np.uint8)
+    return [cv2.LUT(cv2.transform(frame, mixing), curve) for frame in frames]
 
 
 def degrade(rgb: NDArray, rng: Generator) -> NDArray:
@@ -69,8 +66,9 @@ def degrade(rgb: NDArray, rng: Generator) -> NDArray:
     if rng.random() < 0.25:
         rgb = cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.3, 1.4), sigmaY=rng.uniform(0.3, 0.8))
     if rng.random() < 0.4:
-        noise = rng.standard_normal(rgb.shape, np.float32) * rng.uniform(1, 7)
-        rgb = np.clip(rgb + noise, 0, 255).astype(np.uint8)
+        noise = np.frombuffer(rng.bytes(rgb.size), np.uint8).reshape(rgb.shape)
+        strength = rng.uniform(0.015, 0.1)
+        rgb = cv2.addWeighted(rgb, 1, noise, strength, -127.5 * strength)
     if rng.random() < 0.2:
         jpeg = cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 95))])[1]
         rgb = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))

@@ -40,6 +40,7 @@ def export(model: StreamingModel, calibration_frames: Iterable[Tensor], path: Pa
         architecture=model.name,
         options=model.options,
         int8_layers={name: _store_int8(exported.graph, name, layer) for name, layer in quantised.items()},
+        outlining=model.outlining,
         check_logits=check_logits(TorchEngine(model)).tolist(),
     )
     helper.set_model_props(exported, {METADATA_KEY: info.model_dump_json()})

@@ -8,16 +8,15 @@ import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from mirror_perception.evaluation.datasets import Clip
-from mirror_perception.files import read_rgb
 from mirror_perception.models.streaming import Batch
 from mirror_perception.training.augmentation import Viewpoint, degrade, recolour
 from mirror_perception.training.compositing import paste_mirror, paste_picture, picture_face
+from mirror_perception.training.shots import MIRROR, MIRROR_FREE, Shot, Shots
 from mirror_perception.training.transplanting import transplant, whole_mirror
 
-MIRROR_SHARE = 0.5
+SHARES = (0.47, 0.47, 0.06)  # of mirror-free, mirror and unlabelled frames
+HARD_LOSSES = np.array([0.4, 1.5, 1.5])
 TRANSPLANT_SHARE = 0.65
-UNLABELLED = -1.0
 
 
 @dataclass(frozen=True)
@@ -28,70 +27,86 @@ class Draw:
 
 
 class Examples(torch.utils.data.Dataset):
-    """The labelled frames of several data sets. Reading each one first finds faults before training."""
-
-    def __init__(self, datasets: list[list[Clip]], size: tuple[int, int], composites: float) -> None:
-        self.size, self.composites = size, composites
-        self.keyframes = [
-            (clip, index)
-            for clips in datasets
-            for clip in clips
-            for index, frame in enumerate(clip)
-            if frame.mask
-        ]
-        self.has_mirror = np.array([clip[index].read()[1].any() for clip, index in self.keyframes])
+    def __init__(self, shots: Shots, size: tuple[int, int], composites: float) -> None:
+        self.shots, self.size, self.composites = shots, size, composites
+        self.has_mirror = shots.kinds == MIRROR
         # A frame from a data set with few of its kind counts for a little more.
-        sources = [n for n, clips in enumerate(datasets) for clip in clips for f in clip if f.mask]
-        kinds = 2 * np.array(sources) + self.has_mirror
-        self.rarity = np.bincount(kinds)[kinds] ** -0.25
+        groups = len(SHARES) * shots.sources + shots.kinds
+        self.rarity = np.bincount(groups)[groups] ** -0.25
 
-    def choose(self, rng: Generator, count: int, difficulty: NDArray) -> list[int]:
-        """Half show a mirror. Both halves favour the frames that the model gets wrong."""
-        weights = self.rarity * (0.2 + np.minimum(difficulty / np.where(self.has_mirror, 1.5, 0.4), 1))
-        for group, share in ((self.has_mirror, MIRROR_SHARE), (~self.has_mirror, 1 - MIRROR_SHARE)):
-            weights[group] *= share / max(weights[group].sum(), 1e-9)
+    def choose(self, rng: Generator, count: int, difficulty: NDArray | None) -> list[int]:
+        """Half show a mirror, and both halves favour hard frames. With no difficulty, all count alike."""
+        kinds = self.shots.kinds
+        if difficulty is None:
+            return rng.integers(len(kinds), size=count).tolist()
+        weights = self.rarity * (0.2 + np.minimum(difficulty / HARD_LOSSES[kinds], 1))
+        weights *= np.array(SHARES)[kinds] / np.bincount(kinds, weights)[kinds]
         return rng.choice(len(weights), count, p=weights / weights.sum()).tolist()
 
     def typical_frames(self, count: int) -> Iterator[torch.Tensor]:
         rng = np.random.default_rng(0)
-        for example in self.choose(rng, count, np.zeros(len(self.keyframes))):
+        for example in self.choose(rng, count, np.zeros(len(self.rarity))):
             yield torch.from_numpy(self._sample(example, False, rng)[0][0])
 
     def __getitem__(self, draw: Draw) -> tuple[Draw, Batch]:
         rng = np.random.default_rng(draw.seed)
         samples = [self._sample(example, draw.with_memory, rng) for example in draw.examples]
-        frames, masks = (torch.from_numpy(np.stack(part)) for part in zip(*samples, strict=True))
-        return draw, Batch(frames, masks)
+        frames, masks, depths = zip(*samples, strict=True)
+        batch = Batch(torch.from_numpy(np.stack(frames)), torch.from_numpy(np.stack(masks)))
+        if all(depth is None for depth in depths):
+            return draw, batch
+        known = [np.zeros(self.size, np.float32) if depth is None else depth for depth in depths]
+        return draw, batch._replace(depths=torch.from_numpy(np.stack(known)[:, None]))
 
-    def _sample(self, example: int, with_memory: bool, rng: Generator) -> tuple[NDArray, NDArray]:
-        clip, index = self.keyframes[example]
-        shots = [clip[index].read()]
-        if len(clip) == 1 and not self.has_mirror[example] and rng.random() < self.composites:
-            shots = [self._composite(*shots[0], rng)]
-        viewpoints = [Viewpoint.random(rng)]
+    def _sample(
+        self, example: int, with_memory: bool, rng: Generator
+    ) -> tuple[NDArray, NDArray, NDArray | None]:
+        clip, index = self.shots.places[example]
+        shot = self.shots.read(clip[index])
+        if (
+            len(clip) == 1
+            and shot.is_whole
+            and not self.has_mirror[example]
+            and rng.random() < self.composites
+        ):
+            shot = Shot(*self._composite(shot.rgb, rng))
+        view = Viewpoint.random(rng)
+        pairs = [(view, shot)]
         if with_memory:
             # A still becomes a clip by moving the window; the older view is often the wider one.
-            viewpoints += [
-                viewpoints[0].moved(rng, rng.choice([0.005, 0.03, 0.1])),
-                viewpoints[0].moved(rng, 0.15, zoom_out=rng.uniform(0.9, 2)),
-            ]
+            views = (
+                view.moved(rng, rng.choice([0.005, 0.03, 0.1])),
+                view.moved(rng, 0.15, rng.uniform(0.9, 2)),
+            )
             # Neighbours in a sparse clip are far apart, so the frame itself often plays "previous".
-            for offset in (rng.choice([-1, 0, 0, 1]), rng.integers(-12, 13)):
-                other = int(np.clip(index + offset, 0, len(clip) - 1))
-                shots.append(shots[0] if other == index else _read(clip, other))
-        pairs = list(zip(viewpoints, shots, strict=True))
-        frames = recolour(np.stack([view.look(rgb, self.size) for view, (rgb, _) in pairs]), rng)
-        masks = [view.look(mask.astype(np.float32), self.size) for view, (_, mask) in pairs]
-        return np.stack([degrade(frame, rng) for frame in frames]), np.stack(masks)
+            previous = np.clip(index + rng.choice([-1, -1, 0, 1]), 0, len(clip) - 1)
+            for moved, other in zip(views, (previous, rng.integers(len(clip))), strict=True):
+                pairs.append((moved, shot if other == index else self.shots.read(clip[other])))
+        frames = recolour([view.look(seen.rgb, self.size) for view, seen in pairs], rng)
+        masks = [self._labels(view, seen) for view, seen in pairs]
+        depth = None if shot.depth_m is None else np.nan_to_num(view.look(shot.depth_m, self.size))
+        return np.stack([degrade(frame, rng) for frame in frames]), np.stack(masks), depth
 
-    def _composite(self, rgb: NDArray, mask: NDArray, rng: Generator) -> tuple[NDArray, NDArray]:
-        def any_frame(among: NDArray) -> tuple[NDArray, NDArray]:
-            clip, index = self.keyframes[rng.choice(np.flatnonzero(among))]
-            return clip[index].read()
+    def _labels(self, view: Viewpoint, shot: Shot) -> NDArray:
+        if shot.labels is None:
+            return np.full(self.size, -1, np.float32)
+        mirror = view.look((shot.labels > 0).astype(np.float32), self.size)
+        if shot.is_whole:
+            return mirror
+        known = view.look((shot.labels >= 0).astype(np.float32), self.size)
+        return np.where(known > 0.1, np.minimum(mirror / np.maximum(known, 0.1), 1), np.float32(-1))
 
-        other = any_frame(~self.has_mirror)[0]
+    def _composite(self, rgb: NDArray, rng: Generator) -> tuple[NDArray, NDArray]:
+        def any_shot(kind: int) -> Shot:
+            clip, index = self.shots.places[rng.choice(np.flatnonzero(self.shots.kinds == kind))]
+            return self.shots.read(clip[index])
+
+        other, mask = any_shot(MIRROR_FREE).rgb, np.zeros(rgb.shape[:2], bool)
         if self.has_mirror.any() and rng.random() < TRANSPLANT_SHARE:
-            donors = (whole_mirror(*any_frame(self.has_mirror), rng) for _ in range(4))
+            candidates = (any_shot(MIRROR) for _ in range(4))
+            donors = (
+                whole_mirror(shot.rgb, np.asarray(shot.labels), rng) for shot in candidates if shot.is_whole
+            )
             if donor := next(filter(None, donors), None):
                 if rng.random() < 0.3:  # first a patch with the same cut edge and no mirror in it
                     rgb, mask = transplant(rgb, mask, donor.showing(other, rng), rng)
@@ -99,10 +114,3 @@ class Examples(torch.utils.data.Dataset):
                     donor = donor.framing(picture_face(rgb, other, rng))
                 return transplant(rgb, mask, donor, rng)
         return (paste_mirror if rng.random() < 0.5 else paste_picture)(rgb, mask, other, rng)
-
-
-def _read(clip: Clip, index: int) -> tuple[NDArray, NDArray]:
-    if clip[index].mask:
-        return clip[index].read()
-    rgb = read_rgb(clip[index].image)
-    return rgb, np.full(rgb.shape[:2], UNLABELLED)

@@ -1,29 +1,30 @@
-"""The first blocks of DINOv2-S, on a fixed token grid."""
+"""The first blocks of DINOv2, on a fixed token grid."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mirror_perception.models.pretrained import pretrained_weights
+
 PATCH = 14
-WIDTH = 384
-HEADS = 6
-PRETRAINED = "facebook/dinov2-small"
+HEAD_WIDTH = 64
+WIDTHS = {"small": 384, "base": 768, "large": 1024}
 
 
 class Block(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.attention_norm = nn.LayerNorm(WIDTH, eps=1e-6)
-        self.qkv = nn.Linear(WIDTH, 3 * WIDTH)
-        self.projection = nn.Linear(WIDTH, WIDTH)
-        self.attention_scale = nn.Parameter(torch.ones(WIDTH))
-        self.mlp_norm = nn.LayerNorm(WIDTH, eps=1e-6)
-        self.expand = nn.Linear(WIDTH, 4 * WIDTH)
-        self.contract = nn.Linear(4 * WIDTH, WIDTH)
-        self.mlp_scale = nn.Parameter(torch.ones(WIDTH))
+        self.attention_norm = nn.LayerNorm(width, eps=1e-6)
+        self.qkv = nn.Linear(width, 3 * width)
+        self.projection = nn.Linear(width, width)
+        self.attention_scale = nn.Parameter(torch.ones(width))
+        self.mlp_norm = nn.LayerNorm(width, eps=1e-6)
+        self.expand = nn.Linear(width, 4 * width)
+        self.contract = nn.Linear(4 * width, width)
+        self.mlp_scale = nn.Parameter(torch.ones(width))
 
     def forward(self, tokens: Tensor) -> Tensor:
-        qkv = self.qkv(self.attention_norm(tokens)).unflatten(-1, (3, HEADS, WIDTH // HEADS))
+        qkv = self.qkv(self.attention_norm(tokens)).unflatten(-1, (3, -1, HEAD_WIDTH))
         query, key, value = qkv.permute(2, 0, 3, 1, 4).unbind()  # each B, heads, N, 64
         attended = F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
         tokens = tokens + self.attention_scale * self.projection(attended)
@@ -31,16 +32,17 @@ class Block(nn.Module):
 
 
 class Backbone(nn.Module):
-    def __init__(self, rows: int, columns: int, depth: int) -> None:
+    def __init__(self, rows: int, columns: int, depth: int, size: str) -> None:
         super().__init__()
+        self.size, width = size, WIDTHS[size]
         self.grid = (rows, columns)
-        self.patches = nn.Conv2d(3, WIDTH, PATCH, PATCH)
-        self.class_token = nn.Parameter(torch.zeros(1, 1, WIDTH))
-        self.positions = nn.Parameter(torch.zeros(1, rows * columns, WIDTH))
-        self.blocks = nn.ModuleList(Block() for _ in range(depth))
+        self.patches = nn.Conv2d(3, width, PATCH, PATCH)
+        self.class_token = nn.Parameter(torch.zeros(1, 1, width))
+        self.positions = nn.Parameter(torch.zeros(1, rows * columns, width))
+        self.blocks = nn.ModuleList(Block(width) for _ in range(depth))
 
     def forward(self, image: Tensor) -> list[Tensor]:
-        """B, 3, 14 rows, 14 columns -> each block's patch tokens, B, rows * columns, 384."""
+        """B, 3, 14 rows, 14 columns -> each block's patch tokens, B, rows * columns, width."""
         tokens = self.patches(image).flatten(2).transpose(1, 2) + self.positions
         tokens = torch.cat([self.class_token.expand(tokens.shape[0], -1, -1), tokens], dim=1)
         outputs = []
@@ -50,11 +52,8 @@ class Backbone(nn.Module):
         return outputs
 
     def load_pretrained(self) -> None:
-        """Download DINOv2-S and take its first blocks, with positions resampled to our grid."""
-        from huggingface_hub import hf_hub_download
-        from safetensors.torch import load_file
-
-        source = load_file(hf_hub_download(PRETRAINED, "model.safetensors"))
+        """Download DINOv2 and take its first blocks, with positions resampled to our grid."""
+        source = pretrained_weights(f"facebook/dinov2-{self.size}")
         positions = source["embeddings.position_embeddings"]
         square = positions[:, 1:].unflatten(1, (37, 37)).permute(0, 3, 1, 2)
         state = {

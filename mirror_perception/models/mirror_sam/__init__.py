@@ -1,0 +1,1 @@
+"""MirrorSAM (AAAI 2026)."""
