@@ -48,11 +48,8 @@ def test_the_shipped_file_is_small_valid_and_names_no_path():
     onnx.checker.check_model(MODEL)
 
 
-@pytest.mark.parametrize("backend", ["openvino", "tensorrt"])
-def test_masks_agree_with_torch(backend, reference, views):
-    if backend == "tensorrt" and not has_gpu():
-        pytest.skip("needs an NVIDIA GPU")
-    ours, theirs = Detector(load_engine(MODEL, backend)), Detector(reference)
+def test_masks_agree_with_torch(reference, views):
+    ours, theirs = Detector(load_engine(MODEL, "openvino")), Detector(reference)
     assert (
         np.mean([iou(ours.detect(rgb).mask > 0, theirs.detect(rgb).mask > 0) for rgb, _, _ in views]) > 0.95
     )

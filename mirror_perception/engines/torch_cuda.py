@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from mirror_perception.models.streaming import StreamingModel
 
 logger = logging.getLogger(__name__)
+
+HAS_TORCH_TENSORRT = importlib.util.find_spec("torch_tensorrt") is not None
 WARM_UP_RUNS = 3
 
 
@@ -53,7 +55,7 @@ class CapturedModel:
 
 
 def _compile(model: nn.Module, inputs: tuple[Tensor, Tensor]) -> tuple[Callable, str]:
-    if importlib.util.find_spec("torch_tensorrt"):
+    if HAS_TORCH_TENSORRT:
         try:
             import torch_tensorrt
 

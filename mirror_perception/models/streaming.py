@@ -50,12 +50,12 @@ class StreamingModel(nn.Module):
     outlining = Outlining(threshold=0.5, min_region_mean=0)  # as in the papers
     clip_share = 0.0  # of training batches; the rest are stills
     learns_depth = False
-    mean: Tensor
-    deviation: Tensor
+    pixel_mean: Tensor
+    pixel_deviation: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        for name, values in (("mean", IMAGENET_MEAN), ("deviation", IMAGENET_STD)):
+        for name, values in (("pixel_mean", IMAGENET_MEAN), ("pixel_deviation", IMAGENET_STD)):
             self.register_buffer(name, torch.tensor(values)[:, None, None], persistent=False)
 
     def load_pretrained(self) -> None:
@@ -78,7 +78,7 @@ class StreamingModel(nn.Module):
     def normalise(self, frame: Tensor) -> Tensor:
         """B, H, W, 3 uint8 -> B, 3, H, W as the pretrained backbones expect."""
         # The cast comes first: it is all that TensorRT can do with uint8.
-        return (frame.float().permute(0, 3, 1, 2) - self.mean) / self.deviation
+        return (frame.float().permute(0, 3, 1, 2) - self.pixel_mean) / self.pixel_deviation
 
 
 def mark_filled(features: Tensor) -> Tensor:

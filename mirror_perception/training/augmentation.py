@@ -61,6 +61,12 @@ def recolour(frames: list[NDArray], rng: Generator) -> list[NDArray]:
     return [cv2.LUT(cv2.transform(frame, mixing), curve) for frame in frames]
 
 
+def shake(rgb: NDArray, rng: Generator) -> NDArray:
+    """The blur of a sudden turn."""
+    width, height = (1 + rng.uniform([0.01, 0], [0.06, 0.02]) * rgb.shape[1]).astype(int).tolist()
+    return cv2.blur(rgb, (width, height))
+
+
 def degrade(rgb: NDArray, rng: Generator) -> NDArray:
     """One frame's motion blur, noise and compression."""
     if rng.random() < 0.25:

@@ -1,6 +1,8 @@
 """Writes the one file from which every backend, and fine-tuning, starts."""
 
 import copy
+import logging
+import warnings
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
@@ -9,6 +11,7 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from mirror_perception.engines.check import check_frames, check_logits
 from mirror_perception.engines.model_file import (
@@ -34,7 +37,10 @@ def export(model: StreamingModel, calibration_frames: Iterable[Tensor], path: Pa
         model, chain(calibration_frames, map(torch.from_numpy, check_frames(*model.frame_size)))
     )
     model.load_state_dict({name: layer.weight for name, layer in quantised.items()}, strict=False)
-    exported = _trace(model)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # the exporter's own
+        exported = _trace(model)
     info = ModelInfo(
         version=FORMAT_VERSION,
         architecture=model.name,
@@ -48,6 +54,7 @@ def export(model: StreamingModel, calibration_frames: Iterable[Tensor], path: Pa
         temporary.write_bytes(exported.SerializeToString())
 
 
+@sdpa_kernel(SDPBackend.MATH)  # the fused kernels' strides break the exporter on SAM
 def _trace(model: StreamingModel) -> onnx.ModelProto:
     frame = torch.zeros(1, *model.frame_size, 3, dtype=torch.uint8)
     program = torch.onnx.export(

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from mirror_perception.models.streaming import Batch
-from mirror_perception.training.augmentation import Viewpoint, degrade, recolour
+from mirror_perception.training.augmentation import Viewpoint, degrade, recolour, shake
 from mirror_perception.training.compositing import paste_mirror, paste_picture, picture_face
 from mirror_perception.training.shots import MIRROR, MIRROR_FREE, Shot, Shots
 from mirror_perception.training.transplanting import transplant, whole_mirror
@@ -17,6 +17,7 @@ from mirror_perception.training.transplanting import transplant, whole_mirror
 SHARES = (0.47, 0.47, 0.06)  # of mirror-free, mirror and unlabelled frames
 HARD_LOSSES = np.array([0.4, 1.5, 1.5])
 TRANSPLANT_SHARE = 0.65
+SHAKEN_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,8 @@ class Examples(torch.utils.data.Dataset):
             for moved, other in zip(views, (previous, rng.integers(len(clip))), strict=True):
                 pairs.append((moved, shot if other == index else self.shots.read(clip[other])))
         frames = recolour([view.look(seen.rgb, self.size) for view, seen in pairs], rng)
+        if with_memory and rng.random() < SHAKEN_SHARE:
+            frames[0] = shake(frames[0], rng)  # a reason to trust the earlier frames
         masks = [self._labels(view, seen) for view, seen in pairs]
         depth = None if shot.depth_m is None else np.nan_to_num(view.look(shot.depth_m, self.size))
         return np.stack([degrade(frame, rng) for frame in frames]), np.stack(masks), depth

@@ -88,7 +88,7 @@ class VmdNet(StreamingModel):
             for one, other in ((current, previous), (previous, current))
         ]
         low, high = (torch.cat(parts) for parts in zip(*related, older, strict=True))
-        return list(self.intermediate_decoder(low, high).chunk(3))
+        return list(self.intermediate_decoder(low, high).unflatten(0, (3, -1)).unbind())
 
     def final_map(self, index: int, triplet: list[Features], intermediate: list[Tensor]) -> Tensor:
         """Stage 2, Eq. 6-8: this frame's mirror seeks its original in each of the other two."""
