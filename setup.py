@@ -4,7 +4,7 @@ from setuptools import find_packages, setup
 
 NAME = "mirror_perception"
 TORCH = ["torch>=2.8", "onnx>=1.16", "onnxscript>=0.3", "transformers>=5.0"]
-SIMULATION = ["mitsuba>=3.6"]
+SIMULATION = ["mitsuba>=3.6", "scikit-image"]
 
 setup(
     name=NAME,

@@ -44,8 +44,8 @@ class Poses:
 
     def lags(self, header: Header, by_s: float = 0.0) -> bool:
         """Whether odometry is running but has not reached this stamp yet."""
-        found = self.tree.lookup(self.odom_frame, header.frame, header.stamp_s)
-        return found is not None and by_s < found[1] < MAX_LAG_S
+        latest_s = self.tree.latest_stamp_s(self.odom_frame, header.frame)
+        return latest_s is not None and by_s < header.stamp_s - latest_s < MAX_LAG_S
 
     def between(self, target: str, header: Header) -> NDArray | None:
         found = self.tree.lookup(target, header.frame, header.stamp_s)

@@ -95,7 +95,8 @@ class TransformTree:
     def latest_stamp_s(self, target: str, source: str) -> float | None:
         """The last time that every moving link between two frames has reached."""
         links = self._links
-        between = set(self._ancestry(links, target)) ^ set(self._ancestry(links, source))
+        above_target, above_source = (set(self._ancestry(links, frame)) for frame in (target, source))
+        between = above_target ^ above_source if above_target & above_source else ()
         moving = [links[frame] for frame in between if frame in links and not links[frame].static]
         return min((link.samples[-1][0] for link in moving), default=None)
 

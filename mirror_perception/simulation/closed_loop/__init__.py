@@ -1,0 +1,1 @@
+"""A robot that plans on a costmap and drives, with and without the pipeline."""
