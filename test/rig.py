@@ -143,7 +143,7 @@ class Rig:
         self.send("camera_info", simulated.calibration(header, self.robot.camera))
         self.send("depth", writing.image(header, depth, encoding))
         self.seen = self.relay.process_image(self.send("image", writing.image(header, rgb, "rgb8")))
-        self.relay.release()
+        self.relay.corrected.release()
         self.relay.publish_walls()
         assert not self.relay.health.counts["faults"]
 

@@ -81,7 +81,7 @@ def test_the_mask_is_reprojected_into_unaligned_depth(colour):
     rig.send("depth_camera_info", simulated.calibration(header, wide))
     send_depth(rig, to_millimetres(depth_m), frame=header.frame_id)
     send_image(rig, np.full((*colour.shape, 3), 128, np.uint8))
-    rig.relay.release()
+    rig.relay.corrected.release()
     invalid = rig.last_depth("mirror/depth_filtered") == 0
     assert not invalid[~truth].any() and invalid[truth].mean() > 0.93
 
@@ -144,7 +144,7 @@ def test_pairs_700_ms_apart_are_refused_and_not_restamped():
     send_depth(rig, source.depth_mm, offset_s=0.7)
     assert not rig.sink.messages["mirror/depth_filtered"]
     rig.now_s += 0.151
-    rig.relay.release()
+    rig.relay.corrected.release()
     assert np.array_equal(rig.last_depth("mirror/depth_filtered"), source.depth_mm)
     assert rig.last("mirror/depth_filtered").header.stamp.nanosec == 700_000_000
     assert "700 ms" in problems(rig)["skew"].message
@@ -159,7 +159,7 @@ def test_a_lagging_transform_is_waited_for_briefly_then_counted(rig):
     rig.send("scan", scan)
     assert len(sent) == before
     rig.now_s += 0.05
-    rig.relay.release()
+    rig.relay.corrected.release()
     np.testing.assert_allclose(sent[before].ranges, sent[before - 1].ranges, atol=0.02)
     assert rig.relay.health.counts["late_transforms"] == 1
 

@@ -1,13 +1,8 @@
 """Timings through the Python interface."""
 
-import time
-from collections.abc import Callable
-from typing import Any
-
-import numpy as np
-
-from mirror_perception.benchmark.workload import Workload, scattered_walls, workload
-from mirror_perception.detection.detector import Detector
+from mirror_perception.benchmark.measures import timed
+from mirror_perception.benchmark.workload import Workload, scattered_walls
+from mirror_perception.detection.detector import Detector, shrink
 from mirror_perception.geometry.depth_correction import DepthCorrection
 from mirror_perception.geometry.frames import ColourFrame, DepthFrame, Header
 from mirror_perception.geometry.scan_correction import cut_scan
@@ -16,42 +11,44 @@ from mirror_perception.messages.colour import decode_colour
 from mirror_perception.messages.sensors import read_transforms
 from mirror_perception.pipeline import Pipeline
 from mirror_perception.relay.topics import IMAGE, TF
-from mirror_perception.replay.bag_writer import build
+from mirror_perception.replay.bag_writer import STORE, build
 from mirror_perception.settings import Settings
 from mirror_perception.simulation.robot import CAMERA_FRAME, placement
 
-SIZES = ((640, 480), (1280, 720), (1920, 1080))
 
-
-def timed(action: Callable[[], Any], repeats: int) -> dict[str, float]:
-    times_ms = []
-    for _ in range(repeats + 2):
-        start_s = time.perf_counter()
-        action()
-        times_ms.append(1000 * (time.perf_counter() - start_s))
-    return spread_ms(times_ms[2:])
-
-
-def spread_ms(times_ms: list[float]) -> dict[str, float]:
-    return {f"p{rank}": round(float(np.percentile(times_ms, rank)), 2) for rank in (50, 95, 99)}
-
-
-def baseline(repeats: int) -> dict[str, float]:
-    """A torch fp32 ResNet-101 at 352x352, with random weights."""
+def baselines(repeats: int) -> dict[str, dict[str, float]]:
+    """In torch fp32 with random weights: a ResNet-101 at 352x352, and a streamed frame of VMD-Net."""
     import torch
     from transformers import ResNetConfig, ResNetModel
 
+    from mirror_perception.models.vmd_net.network import VmdNet
+
     network, image = ResNetModel(ResNetConfig(depths=[3, 4, 23, 3])).eval(), torch.randn(1, 3, 352, 352)
+    vmd_net = VmdNet().eval()
+    frame = torch.randint(256, (1, *vmd_net.frame_size, 3), dtype=torch.uint8)
     with torch.inference_mode():
-        return timed(lambda: network(image), repeats)
+        return {
+            "baseline": timed(lambda: network(image), repeats),
+            "vmd_net_torch": timed(lambda: vmd_net(frame, vmd_net.empty_memory(frame)), max(1, repeats // 3)),
+        }
 
 
-def message_to_mask(detector: Detector, scene: Workload, repeats: int) -> dict[str, float]:
-    header = Header(0, CAMERA_FRAME)
+def stages(detector: Detector, scene: Workload, repeats: int) -> dict[str, dict[str, float]]:
+    """`mask` is the whole way from message to mask; the rest are its parts, and the geometry."""
+    header, engine = Header(0, CAMERA_FRAME), detector.engine
     message = build(IMAGE, writing.image(header, scene.rgb, "rgb8"))
-    return timed(
-        lambda: writing.image(header, detector.detect(decode_colour(message)).mask, "mono8"), repeats
-    )
+    frame, memory = shrink(scene.rgb, engine.frame_size), engine.empty_memory()
+    logits, mask = engine.infer(frame, memory), detector.detect(scene.rgb).mask
+    steps = {
+        "mask": lambda: writing.image(header, detector.detect(decode_colour(message)).mask, "mono8"),
+        "decode": lambda: decode_colour(message),
+        "resize": lambda: shrink(scene.rgb, engine.frame_size),
+        "network": lambda: engine.infer(frame, memory),
+        "outline": lambda: detector.outline(logits, mask.shape).mask,
+        "publish": lambda: STORE.serialize_cdr(build(IMAGE, writing.image(header, mask, "mono8")), IMAGE),
+    }
+    times = {name: timed(step, repeats) for name, step in steps.items()}
+    return times | {"geometry": fit_and_verify(detector, scene, repeats)}
 
 
 def fit_and_verify(detector: Detector, scene: Workload, repeats: int) -> dict[str, float]:
@@ -84,17 +81,4 @@ def corrections(scene: Workload, mirrors: int, repeats: int) -> dict[str, dict[s
         f"depth_filtered_{mirrors}_mirrors": timed(lambda: correction().filtered(), repeats),
         f"depth_filled_{mirrors}_mirrors": timed(lambda: correction().filled(), repeats),
         f"scan_{mirrors}_mirrors": timed(lambda: cut_scan(scene.scan, walls, lidar_pose), repeats),
-    }
-
-
-def run(detector: Detector, repeats: int) -> dict[str, dict[str, float]]:
-    scenes = [workload(*size) for size in SIZES]
-    return {
-        **{
-            f"mask_{w}x{h}": message_to_mask(detector, scene, repeats)
-            for (w, h), scene in zip(SIZES, scenes, strict=True)
-        },
-        "fit_and_verify": fit_and_verify(detector, scenes[1], repeats),
-        **corrections(scenes[1], 10, repeats),
-        **corrections(scenes[1], 100, repeats),
     }

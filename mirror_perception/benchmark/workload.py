@@ -1,6 +1,6 @@
 """A repeatable scene to time: a robot that faces a floor-length mirror."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -9,10 +9,20 @@ from numpy.typing import NDArray
 from mirror_perception.geometry.camera import Camera
 from mirror_perception.geometry.frames import Header, Scan
 from mirror_perception.geometry.wall import Wall
+from mirror_perception.messages import writing
+from mirror_perception.messages.fields import Fields
 from mirror_perception.simulation.drives import past_mirror_and_doorway
 from mirror_perception.simulation.materials import paint
 from mirror_perception.simulation.rendering import render
-from mirror_perception.simulation.robot import LIDAR_FRAME, Place, Robot
+from mirror_perception.simulation.robot import (
+    CAMERA_FRAME,
+    LIDAR_FRAME,
+    Place,
+    Robot,
+    calibration,
+    laser_scan,
+    placement,
+)
 from mirror_perception.simulation.sensors import look, spoil, sweep, to_millimetres
 
 FIELD_OF_VIEW_DEG = 75
@@ -26,6 +36,17 @@ class Workload:
     depth_camera: Camera
     depth_mm: NDArray
     scan: Scan
+
+    def readings(self, stamp_ns: int, everything: bool) -> dict[str, Fields]:
+        header = Header(stamp_ns, CAMERA_FRAME)
+        others = {
+            "/tf": placement(stamp_ns, self.place),
+            "scan": laser_scan(replace(self.scan, header=Header(stamp_ns, LIDAR_FRAME))),
+            "camera_info": calibration(header, self.robot.camera),
+            "depth_camera_info": calibration(header, self.depth_camera),
+            "depth": writing.image(header, self.depth_mm, "16UC1"),
+        }
+        return (others if everything else {}) | {"image": writing.image(header, self.rgb, "rgb8")}
 
 
 def workload(width: int, height: int, depth_size: tuple[int, int] = (848, 480)) -> Workload:

@@ -53,10 +53,13 @@ class Detector:
             self.reset()
             raise BackendError(f"{self.engine.description} returned logits that are not finite")
         self._buffer.advance(frame)
+        return self.outline(logits, rgb.shape[:2])
+
+    def outline(self, logits: NDArray, size: tuple[int, int]) -> Detection:
         outlining = self.engine.outlining
         probability = demote_weak_regions(0.5 + 0.5 * np.tanh(logits / 2), outlining)
         threshold = outlining.threshold if self.threshold is None else self.threshold
-        return Detection(probability, rgb.shape[:2], threshold)
+        return Detection(probability, size, threshold)
 
 
 def demote_weak_regions(probability: NDArray, outlining: Outlining) -> NDArray:

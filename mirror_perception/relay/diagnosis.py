@@ -3,7 +3,8 @@
 from mirror_perception.geometry.frames import Header
 from mirror_perception.messages.fields import Fields, header_fields
 from mirror_perception.relay.health import Level, Problem
-from mirror_perception.relay.relay import MAX_SKEW_S, Relay
+from mirror_perception.relay.pairing import MAX_SKEW_S
+from mirror_perception.relay.relay import Relay
 
 GRACE_S = 2.0  # for discovery
 MAX_STAMP_OFFSET_S = 3.0

@@ -1,6 +1,7 @@
 """Counts, rates and named problems, so that a broken set-up never passes for "no mirrors"."""
 
 import enum
+import logging
 import statistics
 import threading
 import time
@@ -8,6 +9,10 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+
+from mirror_perception.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 PROBLEM_LINGERS_S = 2.0
 SILENT_AFTER_S = 1.0
@@ -81,3 +86,18 @@ class Health:
         start_s = time.perf_counter()
         yield
         self.record_ms(stage, 1000 * (time.perf_counter() - start_s))
+
+    @contextmanager
+    def guard(self, topic: str) -> Iterator[None]:
+        """One bad message, or one engine fault, must not stop the streams."""
+        try:
+            yield
+        except InputError as error:
+            self.mark("malformed")
+            self.report(f"malformed_{topic}", f"dropped a message on {topic}: {error}")
+        except OSError:
+            raise
+        except Exception as error:
+            if "faults" not in self.problems():
+                logger.exception("%s failed", topic)
+            self.report("faults", f"{topic} failed: {error}", Level.ERROR)

@@ -69,7 +69,7 @@ class Player:
             self._count += 1
 
     def finish(self) -> None:
-        while self._frames or self._working or self._relay.next_deadline_s is not None:
+        while self._frames or self._working or self._relay.corrected.next_deadline_s is not None:
             self._advance(self._clock.now_s + INFERENCE_S)
         for tick in self._ticks_s:
             tick()
@@ -90,8 +90,8 @@ class Player:
             events.append((self._done_s, self._end_frame))
         elif self._frames:
             events.append((max(self._frames[0].arrived_s, self._free_s), self._begin_frame))
-        if (deadline_s := self._relay.next_deadline_s) is not None:
-            events.append((deadline_s, self._relay.release))
+        if (deadline_s := self._relay.corrected.next_deadline_s) is not None:
+            events.append((deadline_s, self._relay.corrected.release))
         tick = min(self._ticks_s, key=self._ticks_s.__getitem__)
         return [*events, (self._ticks_s[tick], lambda: self._tick(tick))]
 
@@ -113,4 +113,4 @@ class Player:
         started_s = time.perf_counter()
         self._process(self._working)
         self._working, self._duration_s = None, time.perf_counter() - started_s
-        self._relay.release()
+        self._relay.corrected.release()

@@ -136,7 +136,10 @@ class Session:
 def latest_sweep(relay: Relay) -> tuple[NDArray, NDArray, NDArray] | None:
     """A sensor's origin and beam ends in the odometry frame, as measured and as corrected."""
     pipeline = relay.pipeline
-    if relay.scans and (pose := pipeline.poses.odom_from((scan := relay.scans[-1]).header)) is not None:
+    if (
+        relay.recent.scans
+        and (pose := pipeline.poses.odom_from((scan := relay.recent.scans[-1]).header)) is not None
+    ):
         before, after = (
             scan.directions
             * np.where((ranges_m > scan.min_range_m) & (ranges_m < scan.max_range_m), ranges_m, np.nan)[
@@ -145,8 +148,8 @@ def latest_sweep(relay: Relay) -> tuple[NDArray, NDArray, NDArray] | None:
             for ranges_m in (scan.ranges_m, pipeline.correct_scan(scan, None))
         )
     elif (
-        relay.depths
-        and (pose := pipeline.poses.odom_from_camera((depth := relay.depths[-1]).header)) is not None
+        relay.recent.depths
+        and (pose := pipeline.poses.odom_from_camera((depth := relay.recent.depths[-1]).header)) is not None
     ):
         row = depth.camera.height // 2
         before, after = (

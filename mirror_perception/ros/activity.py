@@ -16,7 +16,7 @@ from mirror_perception.relay.health import Level
 from mirror_perception.relay.relay import Relay
 from mirror_perception.ros.publishers import Publishers
 from mirror_perception.ros.subscriptions import Subscriptions
-from mirror_perception.ros.worker import NewestFrameWorker
+from mirror_perception.ros.worker import InOrderWorker, NewestFrameWorker
 from mirror_perception.settings import Settings
 
 DEADLINE_POLL_S = 0.01
@@ -35,6 +35,8 @@ class Activity:
         relay.health.started_s = relay.health.clock()
         self._mask_ready = node.create_guard_condition(self._release)
         self.worker = NewestFrameWorker(self._process, lambda: settings().max_rate_hz)
+        self._depth_worker = InOrderWorker()
+        relay.corrected.run_depth_job = self._depth_worker.submit
         self._subscriptions = Subscriptions(node, self._receive)
         self._subscriptions.follow_publishers()
         # Steady time, so that diagnostics go on when /clock does not.
@@ -43,7 +45,7 @@ class Activity:
             node.create_timer(period_s, callback, clock=clock)
             for period_s, callback in (
                 (DEADLINE_POLL_S, self._release),
-                (wall_outputs.PERIOD_S, relay.publish_walls),
+                (wall_outputs.PERIOD_S, self._publish_walls),
                 (DISCOVERY_PERIOD_S, self._subscriptions.follow_publishers),
                 (DIAGNOSTICS_PERIOD_S, self._diagnose),
             )
@@ -56,6 +58,7 @@ class Activity:
     def close(self) -> None:
         self._subscriptions.close()
         self.worker.stop()
+        self._depth_worker.stop()
         for timer in self._timers:
             self._node.destroy_timer(timer)
         for service in self._services:
@@ -76,16 +79,21 @@ class Activity:
     def _process(self, message: Any, arrived_s: float) -> None:
         if self._relay.process_image(message):
             self._relay.health.record_ms("age", 1000 * (time.monotonic() - arrived_s))
-        if self._relay.next_deadline_s is not None:
+        if self._relay.corrected.next_deadline_s is not None:
             self._mask_ready.trigger()
 
+    def _publish_walls(self) -> None:
+        self._subscriptions.collect()
+        self._relay.publish_walls()
+
     def _release(self) -> None:
-        self._relay.release()
+        self._subscriptions.collect()
+        self._relay.corrected.release()
         self._watch_deadlines()
 
     def _watch_deadlines(self) -> None:
         timer = self._timers[0]
-        if self._relay.next_deadline_s is None:
+        if self._relay.corrected.next_deadline_s is None:
             timer.cancel()
         elif timer.is_canceled():
             timer.reset()

@@ -103,6 +103,7 @@ def _watch(node: Node, relay: Relay, duration_s: float) -> dict[str, list[float]
 
     def check() -> None:
         subscriptions.follow_publishers()
+        subscriptions.collect()
         relay.pipeline.mirrors.refresh()
         if newest:
             relay.process_image(newest.pop())

@@ -29,8 +29,8 @@ class Probe(ExitStack):
     def __init__(self, domain_id: int | None = None) -> None:
         super().__init__()
         # Never the default domain 0, where a real robot may be listening.
-        domain_id = domain_id or 20 + os.getpid() % 80
-        os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=str(domain_id))
+        self.domain_id = domain_id or 20 + os.getpid() % 80
+        os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=str(self.domain_id))
         if os.environ.get("ROS_DISTRO") == "humble":
             os.environ["ROS_LOCALHOST_ONLY"] = "1"
         context = rclpy.Context()

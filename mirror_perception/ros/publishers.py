@@ -1,6 +1,7 @@
 """The node's publishers, as a sink for the relay."""
 
 from rclpy.node import Node
+from rclpy.publisher import PublisherEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
@@ -23,6 +24,8 @@ class Publishers:
                 topic,
                 latched if topic in LATCHED else QUEUE_DEPTH,
                 qos_overriding_options=QoSOverridingOptions.with_default_policies(),
+                # Each handler would be visited every time that the executor wakes.
+                event_callbacks=PublisherEventCallbacks(use_default_callbacks=False),
             )
             for topic, type_name in OUTPUTS.items()
         }

@@ -5,15 +5,25 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile, ReliabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions
+from rclpy.subscription import SubscriptionEventCallbacks
 
 from mirror_perception.relay.topics import COMPRESSED_IMAGE, COMPRESSED_SUFFIXES, INPUTS, LATCHED
 from mirror_perception.ros.conversion import message_class
 
-QUEUE_DEPTHS = {"image": 1, "/tf": 100, "/tf_static": 100}
+QUEUE_DEPTHS = {"image": 1, "/tf": 400, "/tf_static": 100}
 DEFAULT_QUEUE_DEPTH = 4
+COLLECTED = ("/tf", "camera_info", "depth_camera_info")
+
+
+class Unwatched(ReentrantCallbackGroup):
+    """Keeps a subscription from waking the executor, which costs rclpy ten times what a transform does."""
+
+    def can_execute(self, entity: Any) -> bool:
+        return False
 
 
 class Subscriptions:
@@ -23,6 +33,7 @@ class Subscriptions:
     def __init__(self, node: Node, receive: Callable[[str, Any], None]) -> None:
         self._node, self._receive = node, receive
         self._open: dict[str, tuple[tuple[str, str, QoSProfile], Any]] = {}
+        self._unwatched = Unwatched()
         self.unavailable: set[str] = set()  # message packages that are not installed
 
     def topic(self, role: str) -> str:
@@ -38,10 +49,26 @@ class Subscriptions:
                     role, wish or self._match(role, self._node.resolve_topic_name(role), INPUTS[role], [])
                 )
 
+    def collect(self) -> None:
+        """Receive what has come in on the COLLECTED topics. Call it before anything that needs them."""
+        for role in COLLECTED:
+            if role in self._open:
+                subscription = self._open[role][1]
+                for _ in range(QUEUE_DEPTHS.get(role, DEFAULT_QUEUE_DEPTH)):
+                    with subscription.handle:
+                        taken = subscription.handle.take_message(subscription.msg_type, False)
+                    if taken is None:
+                        break
+                    self._receive(role, taken[0])
+
     def close(self) -> None:
         for _, subscription in self._open.values():
             self._node.destroy_subscription(subscription)
         self._open.clear()
+
+    def _on_message(self, role: str, message: Any) -> None:
+        self.collect()
+        self._receive(role, message)
 
     def _choose(self, role: str) -> tuple[str, str, QoSProfile] | None:
         """Raw before compressed, which would cost the driver time."""
@@ -82,8 +109,10 @@ class Subscriptions:
         subscription = self._node.create_subscription(
             message_type,
             topic,
-            partial(self._receive, role),
+            partial(self._on_message, role),
             copy.copy(qos),
+            callback_group=self._unwatched if role in COLLECTED else None,
+            event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
             qos_overriding_options=QoSOverridingOptions(kinds),
         )
         self._open[role] = wish, subscription

@@ -1,9 +1,12 @@
-"""A thread that always takes the newest frame."""
+"""The node's threads: one that always takes the newest frame, and one that takes every job."""
 
+import queue
 import threading
 import time
 from collections.abc import Callable
 from typing import Any
+
+MAX_BACKLOG = 16
 
 
 class NewestFrameWorker:
@@ -47,3 +50,23 @@ class NewestFrameWorker:
             # Counted from the last due time, so that waiting for a frame does not lower the rate.
             due_s = max(due_s + period_s, time.monotonic() + period_s / 2)
             self._process(*taken)
+
+
+class InOrderWorker:
+    """Drops nothing: once it is behind, `submit` waits."""
+
+    def __init__(self) -> None:
+        self._jobs: queue.Queue[Callable[[], None] | None] = queue.Queue(MAX_BACKLOG)
+        self._thread = threading.Thread(target=self._run, name="mirror_depth", daemon=True)
+        self._thread.start()
+
+    def submit(self, job: Callable[[], None]) -> None:
+        self._jobs.put(job)
+
+    def stop(self) -> None:
+        self._jobs.put(None)
+        self._thread.join()
+
+    def _run(self) -> None:
+        while job := self._jobs.get():
+            job()

@@ -77,7 +77,7 @@ class Navigator:
             start_s = time.perf_counter()
             self.relay.process_image(self._images.pop())
             self.latency_s = time.perf_counter() - start_s
-        self.relay.release()
+        self.relay.corrected.release()
         self.relay.publish_walls()
         for name, sources in self._sources.items():
             fresh = [(source, self._latest.pop(source.topic.lstrip("/"), None)) for source in sources]
