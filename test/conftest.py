@@ -13,6 +13,7 @@ from mirror_perception.settings import Settings
 ROOT = Path(__file__).parent.parent
 
 os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=str(20 + os.getpid() % 80))
+os.environ.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))  # outlives the private cache
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -1,6 +1,9 @@
 import json
 import pickle
 import shutil
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +18,18 @@ from mirror_perception.evaluation.datasets import read_dataset
 from mirror_perception.files import write_image, write_mask
 from mirror_perception.models.catalogue import build_model
 from mirror_perception.training.augmentation import Viewpoint
-from mirror_perception.training.checkpoint import load_checkpoint
-from mirror_perception.training.loop import Recipe, Trainer
+from mirror_perception.training.checkpoint import load_checkpoint, save_checkpoint
+from mirror_perception.training.loop import Trainer
 from mirror_perception.training.outlines import OutlineFile
+from mirror_perception.training.processes import Processes
+from mirror_perception.training.recipe import Recipe
 from mirror_perception.training.samples import Draw, Examples
+from mirror_perception.training.shots import Shots
+from mirror_perception.training.weak_labels import thin
 
 LABELS = Path(__file__).parent.parent / "labels"
+ALONE = Processes(torch.device("cpu"))
+SMALL = {"rows": 3, "columns": 4, "depth": 4}
 
 
 @pytest.fixture(scope="module")
@@ -32,26 +41,118 @@ def dataset(views, tmp_path_factory):
     return folder
 
 
-def small_trainer(dataset, folder, steps):
+def small_trainer(dataset, folder, steps, model=("mirror_stream", SMALL), **settings):
     torch.manual_seed(0)
-    recipe = Recipe([str(dataset)], [], steps, 2, 3e-3, 1.0, steps // 2, 0)
-    return Trainer(build_model("mirror_stream", {"rows": 3, "columns": 4, "depth": 4}), recipe, folder)
+    recipe = Recipe([str(dataset)], [], steps, 2, 3e-3, 1.0, steps // 2, **settings)
+    return Trainer(build_model(*model), recipe, folder, ALONE)
 
 
-def test_a_stopped_run_resumes_and_learns(dataset, tmp_path):
-    def stop(step, _):
-        if step == 35:
-            raise KeyboardInterrupt
+def logged(folder, key):
+    return [json.loads(line)[key] for line in (folder / "log.jsonl").read_text().splitlines()]
 
-    first = small_trainer(dataset, tmp_path, 60)
-    with pytest.raises(KeyboardInterrupt):
-        first.run(0, stop)
-    model, run = load_checkpoint(tmp_path / "checkpoint.pt")
-    second, steps = Trainer(model, first.recipe, tmp_path), []
-    second.restore(run)
-    second.run(0, lambda step, _: steps.append(step))
-    early, late = (json.loads(line)["loss"] for line in (tmp_path / "log.jsonl").read_text().splitlines())
-    assert steps == list(range(31, 61)) and late < early
+
+@pytest.fixture(scope="module")
+def small_checkpoint(tmp_path_factory):
+    path = tmp_path_factory.mktemp("small") / "checkpoint.pt"
+    save_checkpoint(path, build_model("mirror_stream", SMALL), {})
+    return path
+
+
+def test_a_killed_run_resumes_and_learns(dataset, small_checkpoint, tmp_path, cli):
+    arguments = ["train", dataset, "--model", small_checkpoint, "--out", tmp_path, "--steps", 60]
+    arguments += ["--batch-size", 2, "--learning-rate", 3e-3, "--validate-every", 20]
+    with subprocess.Popen([sys.executable, "-m", "mirror_perception", *map(str, arguments)]) as first:
+        while first.poll() is None and not any(path.stat().st_size for path in tmp_path.glob("*.jsonl")):
+            time.sleep(0.01)
+        first.kill()
+    assert load_checkpoint(tmp_path / "checkpoint.pt")[1]["step"] < 60
+    cli(*arguments)
+    assert logged(tmp_path, "step") == [20, 40, 60]
+    assert logged(tmp_path, "loss")[-1] < logged(tmp_path, "loss")[0]
+
+
+def test_torchrun_shares_a_batch_between_processes(dataset, small_checkpoint, tmp_path):
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
+    launch += ["--local-addr=127.0.0.1", "-m", "mirror_perception", "train", dataset]
+    arguments = ["--model", small_checkpoint, "--out", tmp_path, "--steps", "3", "--batch-size", "4"]
+    done = subprocess.run([*launch, *arguments], capture_output=True, text=True, timeout=200)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.split() == [str(tmp_path / "checkpoint.pt")] and logged(tmp_path, "step") == [3]
+
+
+def test_a_checkpoint_of_the_first_release_opens_and_resumes(dataset, tmp_path, cli):
+    """It lacks the options and the recipe's fields that came later."""
+    recipe = {
+        "datasets": [str(dataset)],
+        "validation": [],
+        "steps": 2,
+        "batch_size": 2,
+        "learning_rate": 3e-4,
+        "composites": 0.4,
+        "validate_every": 500,
+        "seed": 0,
+    }
+    trainer = Trainer(build_model("mirror_stream", SMALL), Recipe(**recipe), tmp_path, ALONE)
+    run = {"recipe": recipe, "step": 1, "difficulty": trainer.difficulty}
+    stored = {"version": 1, "architecture": "mirror_stream", "options": SMALL}
+    stored |= {"weights": trainer.model.state_dict(), "run": run | {"optimizer": trainer.optimizer.state_dict()}}
+    torch.save(stored, tmp_path / "checkpoint.pt")
+    cli("train", dataset, "--out", tmp_path, "--steps", 2, "--batch-size", 2)
+    assert load_checkpoint(tmp_path / "checkpoint.pt")[1]["step"] == 2
+
+
+@pytest.mark.parametrize("supervision", ["scribbles", "points"])
+def test_weak_labels_are_few_true_and_enough_to_learn_from(dataset, views, tmp_path, supervision):
+    truth = views[0][2]
+    labels = thin(truth, supervision, np.random.default_rng(0))
+    assert truth[labels == 1].all() and not truth[labels == 0].any()
+    assert set(np.unique(labels)) == {-1, 0, 1} and (labels >= 0).mean() < 0.05
+    small_trainer(dataset, tmp_path, 40, supervision=supervision).run(0, lambda *_: None)
+    early, late = logged(tmp_path, "loss")
+    assert late < early
+
+
+def test_a_teacher_labels_the_frames_that_have_no_mask(views, small_checkpoint, tmp_path):
+    for index, (rgb, _, _) in enumerate(views[:3]):
+        write_image(tmp_path / f"clip/JPEGImages/{index}.jpg", rgb)
+    write_mask(tmp_path / "clip/SegmentationClassPNG/0.png", views[0][2])
+    student = ("mirror_stream", {"rows": 2, "columns": 3, "depth": 3})
+    trainer = small_trainer(tmp_path / "clip", tmp_path, 2, student, teacher=str(small_checkpoint))
+    _, batch = trainer.examples[Draw((0,), [0, 2], with_memory=False)]
+    taught = trainer.teacher.teach(batch)
+    assert (batch.masks[1] < 0).all() and (taught.masks >= 0).all()
+    assert taught.frames.shape == (2, 1, 28, 42, 3)
+    assert trainer.model.losses(taught).others > 0
+
+
+def test_a_named_depth_model_labels_frames_that_have_no_depth(dataset, tmp_path):
+    from transformers import GLPNConfig, GLPNForDepthEstimation, GLPNImageProcessorPil
+
+    GLPNForDepthEstimation(GLPNConfig(depths=[1] * 4)).save_pretrained(tmp_path / "glpn")
+    GLPNImageProcessorPil().save_pretrained(tmp_path / "glpn")
+    sam = ("mirror_sam", {"size": 64, "width": 64})
+    trainer = small_trainer(dataset, tmp_path / "run", 2, sam, depth_model=str(tmp_path / "glpn"))
+    assert (trainer.examples[Draw((0,), [0, 1], with_memory=False)][1].depths > 0).all()
+    with pytest.raises(InputError, match="cannot load the depth model"):
+        small_trainer(dataset, tmp_path / "run", 2, sam, depth_model=str(tmp_path / "run"))
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("image/5001_512x640.jpg", "mask/5001_512x640.png"),  # MSD, PMD and GDD
+        ("image/7.jpg", "mask_single/7.png"),  # RGBD-Mirror
+        ("113_1/JPEGImages/0001.jpg", "113_1/SegmentationClassPNG/0001.png"),  # VMD-D
+    ],
+)
+def test_the_benchmarks_open_as_their_authors_lay_them_out(views, tmp_path, image, mask):
+    rgb, _, truth = views[0]
+    write_image(tmp_path / "test" / image, rgb)
+    write_mask(tmp_path / "test" / mask, truth)
+    ((frame,),) = read_dataset(tmp_path / "test")
+    assert np.array_equal(frame.read()[1], truth)
+    with pytest.raises(InputError, match="holds splits"):
+        read_dataset(tmp_path)
 
 
 def test_fine_tune_export_and_run(dataset, tmp_path, cli, views):
@@ -74,7 +175,7 @@ def test_masks_follow_their_frames_through_augmentation():
 
 
 def test_composites_add_mirrors_to_some_frames_only(dataset):
-    examples = Examples([read_dataset(dataset)], (42, 56), composites=1)
+    examples = Examples(Shots([read_dataset(dataset)]), (42, 56), composites=1)
     _, batch = examples[Draw((0,), [4] * 30, with_memory=True)]
     assert batch.frames.shape == (30, 3, 42, 56, 3)
     assert 5 < batch.masks[:, 0].flatten(1).any(1).sum() < 28

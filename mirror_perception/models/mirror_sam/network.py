@@ -1,10 +1,14 @@
 """`mirror_sam`: a frozen SAM-B encoder under direction experts, calibrated by a depth token."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from transformers.models.sam import modeling_sam as sam
 
+from mirror_perception.detection.detector import shrink
 from mirror_perception.models.losses import primary_loss
 from mirror_perception.models.mirror_sam.contrast import contrastive_loss
 from mirror_perception.models.mirror_sam.decoder import Decoder
@@ -60,6 +64,18 @@ class MirrorSam(StreamingModel):
         fused = self.fusion([layers[number - 1] for number in FUSED_LAYERS])
         maps, pixels = self.decoder(embedding, fused, prompts)
         return maps, pixels, penalty
+
+    @torch.no_grad()
+    def segment(
+        self, rgb: NDArray, points: Sequence[Sequence[float]] = (), box: Sequence[float] | None = None
+    ) -> NDArray:
+        """A boolean mask. Points are x, y and a box is left, top, right, bottom, in the image's pixels."""
+        height, width = rgb.shape[:2]
+        device, (places, kinds) = self.pixel_mean.device, Prompts.of(points, box)
+        prompts = Prompts((places / torch.tensor([width, height])).to(device), kinds.to(device))
+        frame = torch.from_numpy(shrink(rgb, self.frame_size)[None]).to(device)
+        logits = F.interpolate(self.predict(frame, prompts)[0], (height, width), mode="bilinear")
+        return (logits[0, 0] > 0).cpu().numpy()
 
     def forward(self, frame: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         return self.predict(frame)[0][:, :1], memory[:, 0] * 0
