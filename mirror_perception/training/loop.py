@@ -107,8 +107,7 @@ class Trainer:
             group["lr"] = self.recipe.learning_rate * schedule * group["factor"]
         shows_mirror = (batch.masks[:, 0] > 0).flatten(1).any(1)
         self.model.train()
-        mixed = self.device.type == "cuda" and torch.cuda.is_bf16_supported()
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=_has_bf16(self.device)):
             losses = self.model.losses(self.teacher.teach(batch) if self.teacher else batch)
         self.optimizer.zero_grad()
         losses.total.backward()
@@ -137,6 +136,13 @@ class Trainer:
         scores = {path: score(detector, clips) for path, clips in self.validation.items()}
         with (self.folder / "log.jsonl").open("a") as log:
             print(json.dumps({"step": self.step, "loss": loss, "validation": scores}), file=log)
+
+
+def _has_bf16(device: torch.device) -> bool:
+    """In hardware: emulated, it is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 def _optimizer(model: StreamingModel, recipe: Recipe) -> torch.optim.Optimizer:
