@@ -68,8 +68,10 @@ def seeds() -> list[bytes]:
     return [
         *(bytes([choice]) + payload for choice in range(4) for payload in payloads),
         *(RAW.pack(choice, 0, 4, 4, 32) + bytes(range(192)) for choice in range(4, 40)),
-        b"version: 1\nframe: map\nmirrors:\n- {name: a, start: [0, 1.5], end: [2, 1e1], top: 2, lean_deg: 3}\n",
-        b"%YAML 1.1\n---\nversion: !!int 0x1\nframe: 'map'\nmirrors:\n- &a\n  start: [0, 1]\n  end: [1, 1]\n- *a\n",
+        b"version: 1\nframe: map\nmirrors:\n"
+        b"- {name: a, start: [0, 1.5], end: [2, 1e1], top: 2, lean_deg: 3}\n",
+        b"%YAML 1.1\n---\nversion: !!int 0x1\nframe: 'map'\nmirrors:\n"
+        b"- &a\n  start: [0, 1]\n  end: [1, 1]\n- *a\n",
     ]
 
 

@@ -1,4 +1,7 @@
-"""Runs the node at 30 Hz through camera restarts and malformed frames: `python tools/soak.py MINUTES`."""
+"""Runs the node at 30 Hz through camera restarts and malformed frames.
+
+python tools/soak.py MINUTES [-p NAME:=VALUE ...]
+"""
 
 import json
 import sys
@@ -16,12 +19,12 @@ MAX_GROWTH = 1.05
 FAULTS = ({"height": 60000, "width": 60000}, {"encoding": "nonsense"}, {"height": 0}, {"step": 10**6})
 
 
-def soak(duration_s: float) -> dict[str, float]:
+def soak(duration_s: float, ros_arguments: list[str]) -> dict[str, float]:
     scene = workload(640, 480)
     inputs = scene.readings(0, everything=True)
     start_s, rounds, stalls, masks, memory_mb = time.monotonic(), 0, 0, 0, []
     with Probe() as probe:
-        probe.start("--log-level", "fatal")
+        probe.start("--log-level", "fatal", *ros_arguments)
         sender = Sender(probe, inputs, NAVIGATION)
         probe.connect(["/tf_static"])
         probe.publishers["/tf_static"].publish(to_message(TF, scene.robot.static_transforms(0)))
@@ -56,6 +59,6 @@ def soak(duration_s: float) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    result = soak(max(60 * float(sys.argv[1]), SETTLED_S + 3 * ROUND_S))
+    result = soak(max(60 * float(sys.argv[1]), SETTLED_S + 3 * ROUND_S), sys.argv[2:])
     print(json.dumps(result))
     sys.exit(result["stalls"] > 0 or result["most_mb"] > MAX_GROWTH * result["settled_mb"])
