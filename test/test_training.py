@@ -95,7 +95,10 @@ def test_a_checkpoint_of_the_first_release_opens_and_resumes(dataset, tmp_path, 
     trainer = Trainer(build_model("mirror_stream", SMALL), Recipe(**recipe), tmp_path, ALONE)
     run = {"recipe": recipe, "step": 1, "difficulty": trainer.difficulty}
     stored = {"version": 1, "architecture": "mirror_stream", "options": SMALL}
-    stored |= {"weights": trainer.model.state_dict(), "run": run | {"optimizer": trainer.optimizer.state_dict()}}
+    stored |= {
+        "weights": trainer.model.state_dict(),
+        "run": run | {"optimizer": trainer.optimizer.state_dict()},
+    }
     torch.save(stored, tmp_path / "checkpoint.pt")
     cli("train", dataset, "--out", tmp_path, "--steps", 2, "--batch-size", 2)
     assert load_checkpoint(tmp_path / "checkpoint.pt")[1]["step"] == 2

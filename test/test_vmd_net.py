@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from mirror_perception.models.losses import lovasz_hinge
+from mirror_perception.models.losses import EMPTY_FRAME_SLACK, lovasz_hinge
 from mirror_perception.models.streaming import Batch
 from mirror_perception.models.vmd_net import attention
 from mirror_perception.models.vmd_net.network import VmdNet
@@ -78,9 +78,10 @@ def test_eq_6_to_8_match_a_mirror_with_the_flipped_rest_of_another_frame():
 def test_the_lovasz_hinge_integrates_the_jaccard_loss_over_error_levels(pixels):
     labelled = [(max(0, 1 - logit * (2 * label - 1)), label) for logit, label in pixels if label >= 0]
     levels, direct = sorted({0, *(error for error, _ in labelled)}), 0
+    area = sum(label for _, label in labelled) or EMPTY_FRAME_SLACK * len(pixels)
     for below, level in zip(levels, levels[1:], strict=False):  # noqa: RUF007
         wrong = [label for error, label in labelled if error >= level]
-        direct += (level - below) * len(wrong) / (sum(label for _, label in labelled) + wrong.count(0))
+        direct += (level - below) * len(wrong) / (area + wrong.count(0))
     logits, truth = torch.tensor(pixels).T[:, None, None, None]
     assert lovasz_hinge(logits, truth).item() == pytest.approx(direct, abs=1e-4)
 

@@ -19,6 +19,9 @@ def export(
         list[Path] | None, typer.Option(help="Data sets for int8 ranges; by default the run's own.")
     ] = None,
     calibration_frames: Annotated[int, typer.Option(min=1)] = 200,
+    threshold: Annotated[
+        float | None, typer.Option(min=0.01, max=0.99, help="Stored as the model's own.")
+    ] = None,
     overwrite: bool = False,
 ) -> None:
     """Write a trained model as the ONNX file that every backend runs."""
@@ -32,6 +35,8 @@ def export(
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists; pass --overwrite to replace it")
     model, run = load_average(checkpoints)
+    if threshold:
+        model.outlining = model.outlining._replace(threshold=threshold)
     if out.suffix == PARTS_SUFFIX:
         save_parts(model, out)
     elif model.int8_layers():

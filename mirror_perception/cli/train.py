@@ -38,6 +38,9 @@ def train(
         float | None,
         _flag("composites", "Share of mirror-free stills that get a pasted panel.", min=0, max=1),
     ] = None,
+    mirror_share: Annotated[
+        float | None, _flag("mirror_share", "Share of drawn frames that show a mirror.", min=0.01, max=0.99)
+    ] = None,
     supervision: Annotated[Supervision | None, _flag("supervision", "Thin whole masks to these.")] = None,
     depth_model: Annotated[
         str | None, _flag("depth_model", "A Hugging Face name or folder; labels frames that have no depth.")

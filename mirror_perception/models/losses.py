@@ -5,6 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 PIXELS = (1, 2, 3)
+# With no mirror, plain IoU punishes a speck like a wall, and the model stops risking small mirrors.
+EMPTY_FRAME_SLACK = 0.04  # of the frame
 
 
 def shrink_labels(truth: Tensor, maps: Tensor) -> Tensor:
@@ -30,8 +32,7 @@ def structure_loss(logits: Tensor, truth: Tensor) -> Tensor:
     probability = logits.sigmoid()
     shared = (weight * probability * truth).sum(PIXELS)
     union = (weight * (probability + truth)).sum(PIXELS) - shared
-    # With no mirror, plain IoU punishes a speck like a wall, and the model stops risking small mirrors.
-    smooth = torch.where(truth.amax(PIXELS) > 0.5, 0.0005, 0.04) * logits[0].numel()
+    smooth = torch.where(truth.amax(PIXELS) > 0.5, 0.0005, EMPTY_FRAME_SLACK) * logits[0].numel()
     return entropy.sum(PIXELS) / weight.sum(PIXELS) + 1 - (shared + smooth) / (union + smooth)
 
 
@@ -48,7 +49,10 @@ def lovasz_hinge(logits: Tensor, truth: Tensor) -> Tensor:
     errors = known * F.relu(1 - torch.where(mirror, 1, -1) * logits.float().flatten(1))
     errors, order = errors.sort(descending=True)
     missed, invented = (kind.gather(1, order).cumsum(1) for kind in (mirror, known & ~mirror))
-    jaccard = (missed + invented) / (mirror.sum(1, keepdim=True) + invented).clamp(min=1)
+    area = mirror.sum(1, keepdim=True)
+    jaccard = (missed + invented) / (
+        torch.where(area > 0, area, EMPTY_FRAME_SLACK * truth.shape[1]) + invented
+    )
     return (errors * jaccard.diff(prepend=torch.zeros_like(jaccard[:, :1]))).sum(1)
 
 

@@ -47,7 +47,7 @@ class Trainer:
         datasets = [self._with_depth(read_dataset(Path(path))) for path in recipe.datasets]
         shots = Shots(datasets, recipe.supervision, model.learns_depth, with_unlabelled=bool(self.teacher))
         size = self.teacher.model.frame_size if self.teacher else model.frame_size
-        self.examples = Examples(shots, size, recipe.composites)
+        self.examples = Examples(shots, size, recipe.composites, recipe.mirror_share)
         self.steps = math.ceil(recipe.epochs * len(shots.kinds) / recipe.batch_size) or recipe.steps
         self.difficulty = torch.tensor(np.where(shots.kinds == MIRROR_FREE, 0.15, 1.0))
         self.optimizer = _optimizer(model, recipe)

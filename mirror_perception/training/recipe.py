@@ -25,6 +25,7 @@ class Recipe:
     decoupled_decay: bool = True  # AdamW, not Adam
     warm_up_share: float = 0.04
     mining: bool = True
+    mirror_share: float = 0.5  # of the labelled frames drawn, when mining
     supervision: Supervision = "masks"
     depth_model: str = ""
     teacher: str = ""

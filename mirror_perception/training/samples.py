@@ -14,7 +14,7 @@ from mirror_perception.training.compositing import paste_mirror, paste_picture, 
 from mirror_perception.training.shots import MIRROR, MIRROR_FREE, Shot, Shots
 from mirror_perception.training.transplanting import transplant, whole_mirror
 
-SHARES = (0.47, 0.47, 0.06)  # of mirror-free, mirror and unlabelled frames
+UNLABELLED_WEIGHT = 0.064
 HARD_LOSSES = np.array([0.4, 1.5, 1.5])
 TRANSPLANT_SHARE = 0.65
 SHAKEN_SHARE = 0.3
@@ -28,20 +28,23 @@ class Draw:
 
 
 class Examples(torch.utils.data.Dataset):
-    def __init__(self, shots: Shots, size: tuple[int, int], composites: float) -> None:
+    def __init__(
+        self, shots: Shots, size: tuple[int, int], composites: float, mirror_share: float = 0.5
+    ) -> None:
         self.shots, self.size, self.composites = shots, size, composites
+        self.shares = np.array([1 - mirror_share, mirror_share, UNLABELLED_WEIGHT])  # by kind
         self.has_mirror = shots.kinds == MIRROR
         # A frame from a data set with few of its kind counts for a little more.
-        groups = len(SHARES) * shots.sources + shots.kinds
+        groups = len(self.shares) * shots.sources + shots.kinds
         self.rarity = np.bincount(groups)[groups] ** -0.25
 
     def choose(self, rng: Generator, count: int, difficulty: NDArray | None) -> list[int]:
-        """Half show a mirror, and both halves favour hard frames. With no difficulty, all count alike."""
+        """Each kind gets its share, and favours its hard frames. With no difficulty, all count alike."""
         kinds = self.shots.kinds
         if difficulty is None:
             return rng.integers(len(kinds), size=count).tolist()
         weights = self.rarity * (0.2 + np.minimum(difficulty / HARD_LOSSES[kinds], 1))
-        weights *= np.array(SHARES)[kinds] / np.bincount(kinds, weights)[kinds]
+        weights *= self.shares[kinds] / np.bincount(kinds, weights)[kinds]
         return rng.choice(len(weights), count, p=weights / weights.sum()).tolist()
 
     def typical_frames(self, count: int) -> Iterator[torch.Tensor]:

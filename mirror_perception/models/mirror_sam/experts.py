@@ -75,7 +75,8 @@ class DirectionExperts(nn.Module):
         gates, outputs = self.gates(narrow), self.respond(narrow)
         weights = F.pad(self.activate(gates), (self.shared, 0), value=1.0)
         mixed = (weights[:, :, None, None, None] * F.gelu(outputs)).sum(1)
-        adapted = tokens + self.up(mixed.permute(0, 2, 3, 1))
+        # Scaled as in LoRA. Unscaled, the paper's learning rate drowns SAM's features within 200 steps.
+        adapted = tokens + self.up(mixed.permute(0, 2, 3, 1)) / self.up.in_features
         if not self.training:
             return adapted, 0.0
         penalty = INFORMATION_WEIGHT * mutual_information(gates) + COMPETITION_WEIGHT * competition(outputs)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from mirror_perception.errors import InputError
 from mirror_perception.models.layers import conv_block, resize_like
-from mirror_perception.models.losses import lovasz_hinge
+from mirror_perception.models.losses import lovasz_hinge, primary_loss
 from mirror_perception.models.pretrained import pretrained_weights
 from mirror_perception.models.streaming import Batch, Losses, StreamingModel, mark_filled, recall
 from mirror_perception.models.vmd_net.attention import (
@@ -22,6 +22,8 @@ from mirror_perception.models.vmd_net.backbone import BACKBONES, HIGH_CHANNELS, 
 STRIDE, LOW_STRIDE = 16, 4
 FOLD = STRIDE // LOW_STRIDE
 LOW = 48
+# Until a model ranks pixels well, the hinge alone holds its logits at 0, which stalls a short run.
+LOSSES = {"hinge": (lovasz_hinge,), "hinge+structure": (lovasz_hinge, primary_loss)}
 
 
 class Features(NamedTuple):
@@ -51,11 +53,14 @@ class VmdNet(StreamingModel):
         channels: int = 256,
         squeeze: int = 0,
         pretrained: str = "",
+        loss: str = "hinge",
     ) -> None:
         """`squeeze` narrows the backbone's features before ASPP, which otherwise holds 15 M parameters."""
         super().__init__()
         if backbone not in BACKBONES:
             raise InputError(f"unknown backbone '{backbone}'; choose from {', '.join(BACKBONES)}")
+        if loss not in LOSSES:
+            raise InputError(f"unknown loss '{loss}'; choose from {', '.join(LOSSES)}")
         pretrained = pretrained or BACKBONES[backbone].pretrained
         self.options = {
             "backbone": backbone,
@@ -63,6 +68,7 @@ class VmdNet(StreamingModel):
             "channels": channels,
             "squeeze": squeeze,
             "pretrained": pretrained,
+            "loss": loss,
         }
         self.frame_size = (size, size)
         self.feature_shape = (LOW * FOLD**2 + channels + 1, size // STRIDE, size // STRIDE)
@@ -120,8 +126,10 @@ class VmdNet(StreamingModel):
     def losses(self, batch: Batch) -> Losses:
         """Eq. 9."""
         current, *earlier = (
-            lovasz_hinge(first, truth) + lovasz_hinge(final, truth)
-            for first, final, truth in zip(
+            torch.stack([loss(maps, truth) for maps in stages for loss in LOSSES[self.options["loss"]]]).sum(
+                0
+            )
+            for *stages, truth in zip(
                 *self.triplet_maps(batch.frames), batch.masks.split(1, dim=1), strict=True
             )
         )
