@@ -1,14 +1,18 @@
 PYTHON ?= python3
 DATA ?= ../shared/data
+INTERIORS ?= ../interiors
 BIN := .venv/bin
 RUN := $(BIN)/mirror-perception
 SETS := runs/data
 TRAIN := $(RUN) train $(SETS)/photos_train $(SETS)/clips_train $(DATA)/nyu/train $(SETS)/rooms_train \
 	--val $(DATA)/nyu/val
+# NYU counts twice: it alone has a robot's kind of camera.
+REAL := $(SETS)/photos_train $(SETS)/interiors_train $(SETS)/clips_train $(DATA)/nyu/train $(DATA)/nyu/train
+PAPER := $(RUN) train $(REAL) --fresh --option size=224 --learning-rate 1e-3 --composites 0.6 --mirror-share 0.75
 
 export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 
-.PHONY: demo test weights
+.PHONY: demo test weights papers
 
 demo: .venv/.demo
 	rm -rf demo
@@ -27,6 +31,15 @@ weights: .venv/.test $(SETS)/photos_train $(SETS)/clips_train $(SETS)/rooms_trai
 	$(TRAIN) --model runs/first.onnx --steps 560 --learning-rate 9e-4 --composites 0.3 --seed 1 --out runs/second
 	$(RUN) export runs/first/checkpoint.pt runs/second/checkpoint.pt --calibration-frames 160 \
 		--out runs/mirror_stream.onnx --overwrite
+
+papers: .venv/.test $(SETS)/photos_train $(SETS)/interiors_train $(SETS)/clips_train
+	$(PAPER) --model mirror_sam --steps 900 --out runs/mirror_sam
+	$(RUN) export runs/mirror_sam/checkpoint.pt --out runs/mirror_sam.safetensors --overwrite
+	$(PAPER) --model vmd_net --option backbone=resnet50 --option channels=128 --option squeeze=256 \
+		--option loss=hinge+structure --backbone-rate 0 --steps 1200 --batch-size 4 --out runs/vmd_net
+	$(RUN) export runs/vmd_net/checkpoint.pt --threshold 0.3 --out runs/vmd_net.safetensors --overwrite
+
+$(SETS)/interiors_train: override DATA = $(INTERIORS)
 
 $(SETS)/rooms_train: | .venv/.demo
 	rm -rf $@.part && $(RUN) simulate --seed 1000 --rooms 210 --out $@.part && mv $@.part $@

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
-from rcl_interfaces.srv import DescribeParameters, SetParameters
+from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image
@@ -26,6 +26,7 @@ from mirror_perception.messages import writing
 from mirror_perception.messages.colour import decode_colour
 from mirror_perception.messages.depth import decode_depth
 from mirror_perception.messages.fields import read_header
+from mirror_perception.pipeline import load_detector
 from mirror_perception.relay.topics import IMAGE
 from mirror_perception.replay.bag_reader import Bag
 from mirror_perception.ros.conversion import to_message
@@ -137,6 +138,17 @@ def test_frames_in_masks_and_invalidated_depth_out(probe, clip):
     assert iou(mask > 0, truth) > 0.6
     reflection = (cv2.resize(truth.view(np.uint8), depth.shape[::-1]) > 0) & marked & (depth > 0)
     assert (filtered[reflection] == 0).mean() > 0.9
+
+
+@pytest.mark.parametrize("model", ["vmd_net", "mirror_sam"])
+def test_a_papers_model_runs_by_name_at_its_own_threshold(probe, views, model):
+    pytest.importorskip("transformers")
+    detector = load_detector(Settings(model=model))
+    start(probe, "-p", f"model:={model}")
+    mask = decode_colour(exchange(probe, image(views[0][0])))[..., 0]
+    assert np.array_equal(mask, detector.detect(views[0][0]).mask)
+    (threshold,) = call(probe, GetParameters, "mirror_detector/get_parameters", names=["threshold"]).values
+    assert threshold.double_value == detector.engine.outlining.threshold
 
 
 def test_a_malformed_frame_is_counted_and_the_next_one_works(probe, views):

@@ -34,6 +34,7 @@ class MirrorDetector(LifecycleNode):
     def __init__(self, **options: Any) -> None:
         super().__init__("mirror_detector", **options)
         self.settings = declare_settings(self)
+        self._threshold_chosen = self.settings.threshold is not None
         self.add_on_set_parameters_callback(self._on_parameters)
         self.activity: Activity | None = None
         self._loaded: Loaded | None = None
@@ -62,6 +63,10 @@ class MirrorDetector(LifecycleNode):
 
     def _load(self) -> None:
         self._loaded = Loaded(self, self.settings)
+        if not self._threshold_chosen:  # so that `ros2 param get` and `dump` give the value in force
+            own = self._loaded.detector.engine.outlining.threshold
+            self.set_parameters([Parameter("threshold", value=own)])
+            self._threshold_chosen = False
 
     def _activate(self) -> None:
         assert self._loaded
@@ -109,6 +114,7 @@ class MirrorDetector(LifecycleNode):
                 successful=False, reason=f"{frozen[0]} changes only while unconfigured"
             )
         self.settings = settings
+        self._threshold_chosen |= any(parameter.name == "threshold" for parameter in parameters)
         if self._loaded:
             self._loaded.detector.threshold = settings.threshold
         return SetParametersResult(successful=True)
