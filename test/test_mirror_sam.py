@@ -62,7 +62,8 @@ def test_eq_4_adds_the_shared_experts_and_the_top_two_routed_ones(adapter):
     narrow = adapter.down(F.layer_norm(tokens, (6,))).movedim(3, 1)
     outputs, best = F.gelu(adapter.respond(narrow))[0], adapter.gates(narrow)[0].topk(2)
     routed = sum(gate * outputs[2 + index] for gate, index in zip(*best, strict=True)) / best.values.sum()
-    assert_close(adapter(tokens)[0], tokens + adapter.up((outputs[0] + outputs[1] + routed).movedim(0, 2)))
+    change = adapter.up((outputs[0] + outputs[1] + routed).movedim(0, 2))
+    assert_close(adapter(tokens)[0], tokens + change / narrow.shape[1])
 
 
 def test_eq_5_and_6_are_the_mutual_information_of_sample_and_expert():

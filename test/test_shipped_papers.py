@@ -29,8 +29,9 @@ def test_segment_by_name_agrees_with_torch(name, views, tmp_path, cli):
         write_image(tmp_path / f"{index}.png", rgb)
         expected = reference.detect(rgb)
         assert np.abs(deployed.detect(rgb).probability - expected.probability).max() < 0.01
-    cli("segment", tmp_path, "--sequence", "--model", name, "--out", tmp_path / "masks")
-    assert iou(read_mask(tmp_path / "masks/2.png"), expected.mask > 0) > 0.99
+    level = round(float(expected.probability.max()) / 2, 3)  # so that there is a mask to compare
+    cli("segment", tmp_path, "--sequence", "--model", name, "--threshold", level, "--out", tmp_path / "masks")
+    assert iou(read_mask(tmp_path / "masks/2.png"), expected.confidence > 255 * level) > 0.99
 
 
 @both

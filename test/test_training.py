@@ -110,9 +110,11 @@ def test_weak_labels_are_few_true_and_enough_to_learn_from(dataset, views, tmp_p
     labels = thin(truth, supervision, np.random.default_rng(0))
     assert truth[labels == 1].all() and not truth[labels == 0].any()
     assert set(np.unique(labels)) == {-1, 0, 1} and (labels >= 0).mean() < 0.05
-    small_trainer(dataset, tmp_path, 40, supervision=supervision).run(0, lambda *_: None)
-    early, late = logged(tmp_path, "loss")
-    assert late < early
+    trainer = small_trainer(dataset, tmp_path, 40, supervision=supervision)
+    _, batch = trainer.examples[Draw((0,), [0, 1, 2, 3, 4] * 4, with_memory=False)]
+    before = trainer.model.losses(batch).total
+    trainer.run(0, lambda *_: None)
+    assert trainer.model.train().losses(batch).total < 0.9 * before
 
 
 def test_a_teacher_labels_the_frames_that_have_no_mask(views, small_checkpoint, tmp_path):
