@@ -1,7 +1,10 @@
 """Routes input messages through the pipeline to a sink."""
 
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any
+
+from numpy.typing import NDArray
 
 from mirror_perception.detection.detector import Detection
 from mirror_perception.detection.overlay import overlay
@@ -54,15 +57,19 @@ class Relay:
                     self._add_scan(message)
         self.corrected.release()
 
-    def process_image(self, message: Any) -> Observation | None:
+    def detect(self, message: Any) -> tuple[NDArray, Detection]:
+        with self.health.timed("decode"):
+            rgb = decode_colour(message)
+        with self.health.timed("network"):
+            return rgb, self._detect(ColourFrame(read_header(message), rgb))
+
+    def process_image(self, message: Any, detected: Future | None = None) -> Observation | None:
+        """`detected` is a call of `detect` that was begun earlier."""
         with self.health.guard("image"):
-            with self.health.timed("decode"):
-                rgb = decode_colour(message)
-            header = read_header(message)
             # A slow model outlasts the buffers.
             depths, scans = list(self.recent.depths), list(self.recent.scans)
-            with self.health.timed("network"):
-                detection = self._detect(ColourFrame(header, rgb))
+            rgb, detection = detected.result() if detected else self.detect(message)
+            header = read_header(message)
             # Only now, since a frame's CameraInfo often arrives just after it.
             info, camera = self._calibrations.fitting("camera_info", rgb)
             colour = ColourFrame(header, rgb, camera)

@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,7 @@ class Frame:
     logged_ns: int
     arrived_s: float
     message: Any
+    detected: Future | None
 
 
 class Clock:
@@ -56,7 +58,7 @@ class Player:
         self._done_s = self._free_s = 0.0
         self._duration_s = INFERENCE_S
 
-    def feed(self, role: str, message: Any, logged_ns: int) -> None:
+    def feed(self, role: str, message: Any, logged_ns: int, detected: Future | None) -> None:
         if self._clock.start_ns is None:
             self._clock.start_ns = logged_ns
         self._advance((logged_ns - self._clock.start_ns) / 1e9)
@@ -65,7 +67,7 @@ class Player:
             if self._realtime and self._frames:
                 self._frames.clear()
                 self._relay.health.mark("dropped")
-            self._frames.append(Frame(self._count, logged_ns, self._clock.now_s, message))
+            self._frames.append(Frame(self._count, logged_ns, self._clock.now_s, message, detected))
             self._count += 1
 
     def finish(self) -> None:

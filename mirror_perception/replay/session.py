@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,7 @@ from mirror_perception.replay.findings import Findings
 from mirror_perception.replay.floor_plan import FloorPlan
 from mirror_perception.replay.mask_tracks import open_masks
 from mirror_perception.replay.player import Clock, Frame, Player
+from mirror_perception.replay.reading_ahead import Reading, detect_ahead
 from mirror_perception.replay.salvage import Record
 from mirror_perception.replay.video import OverlayVideo
 from mirror_perception.settings import Settings
@@ -68,7 +70,7 @@ class Session:
     def run(
         self, out: Path, track: Callable[[Iterable[Record], int], Iterable[Record]] = lambda items, _: items
     ) -> None:
-        """Set `interrupted` to end it early, between two messages."""
+        """Set `interrupted` to end it early, with what has been read."""
         topics, started_s = set(self.topics.values()), time.perf_counter()
         player = Player(self.relay, self.clock, self._process, self._diagnose, self.options.realtime)
         with ExitStack() as stack:
@@ -76,10 +78,12 @@ class Session:
             self._video = (
                 stack.enter_context(OverlayVideo(out / "overlay.mp4")) if self.options.video else None
             )
-            for record in track(self.bag.records(topics), sum(self.bag.counts[topic] for topic in topics)):
-                if self.interrupted:
-                    break
-                self._feed(player, record)
+            records = track(self.bag.records(topics), sum(self.bag.counts[topic] for topic in topics))
+            readings: Iterable[Reading] = map(self._read, takewhile(lambda _: not self.interrupted, records))
+            if not (self.options.realtime or self._masks):
+                readings = detect_ahead(readings, self.topics["image"], self.relay.detect)
+            for reading in readings:
+                self._feed(player, reading)
             player.finish()
         self.elapsed_s = time.perf_counter() - started_s
 
@@ -89,16 +93,19 @@ class Session:
     def publish(self, topic: str, fields: Fields) -> None:
         self._writer.write("/" + topic.lstrip("/"), OUTPUTS[topic], self.clock.now_ns, fields)
 
-    def _feed(self, player: Player, record: Record) -> None:
+    def _read(self, record: Record) -> Reading:
         try:
-            message = self.bag.decode(record)
+            return Reading(record, self.bag.decode(record))
         except InputError as error:
             self.relay.health.mark("malformed")
             self.relay.health.report("undecodable", str(error))
-            return
+            return Reading(record, None)
+
+    def _feed(self, player: Player, reading: Reading) -> None:
+        record, message, detected = reading
         for role, topic in self.topics.items():
-            if topic == record.topic:
-                player.feed(role, message, record.logged_ns)
+            if topic == record.topic and message is not None:
+                player.feed(role, message, record.logged_ns, detected)
                 if role.startswith("/tf"):
                     self._writer.write(role, TF, self.clock.now_ns, writing.transforms(message))
 
@@ -109,7 +116,7 @@ class Session:
             self.relay.health.report(
                 "no_given_mask", f"some frames have no mask on {self.options.masks_from}"
             )
-        elif seen := self.relay.process_image(frame.message):
+        elif seen := self.relay.process_image(frame.message, frame.detected):
             self.findings.add_mirrors(self.relay.health.counts["resets"])
             self.findings.add_frame(seen, self._truth.find(*key) if self._truth else None, frame.arrived_s)
             if self._video:
