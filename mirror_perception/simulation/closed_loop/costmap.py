@@ -1,14 +1,15 @@
 """A costmap that marks, clears and inflates by the rules of Nav2's obstacle and inflation layers."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import RootModel
 
-from mirror_perception.documents import read_yaml
+from mirror_perception.documents import read_yaml, validate
 from mirror_perception.errors import InputError
 
 RESOLUTION_M = 0.05
@@ -35,13 +36,10 @@ class Source:
 def mirror_sources(config: Path) -> list[Source]:
     try:
         layer = read_yaml(config)["global_costmap"]["global_costmap"]["ros__parameters"]["mirror_layer"]
-        sources = [layer[name] for name in layer["observation_sources"].split()]
-        return [
-            Source(**{key.name: given[key.name] for key in fields(Source) if key.name in given})
-            for given in sources
-        ]
-    except (KeyError, TypeError) as error:
+        sources = {name: layer[name] for name in layer["observation_sources"].split()}
+    except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{config} has no mirror_layer in its global_costmap: {error}") from error
+    return list(validate(RootModel[dict[str, Source]], sources, config).root.values())
 
 
 def cells(points_m: NDArray) -> NDArray:
