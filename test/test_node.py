@@ -292,7 +292,7 @@ def test_doctor_names_each_fault_and_its_fix(probe, views):
     reports = []
     for flags in ((), ("--camera", "usb_cam")):
         doctor = subprocess.Popen(
-            [*NODE_COMMAND[:-1], "doctor", "--seconds", "4", *flags], stdout=subprocess.PIPE, text=True
+            [*NODE_COMMAND[:-1], "doctor", "--seconds", "6", *flags], stdout=subprocess.PIPE, text=True
         )
         probe.wait(doctor.poll, "the doctor's failing status")
         reports.append(doctor.communicate()[0])

@@ -33,6 +33,7 @@ ENCODINGS |= {"8uc1": ENCODINGS["mono8"], "8uc3": ENCODINGS["bgr8"], "8uc4": ENC
 ENCODINGS |= dict.fromkeys(("yuv422", "uyvy"), (8, 2, cv2.COLOR_YUV2RGB_UYVY))
 ENCODINGS |= dict.fromkeys(("yuv422_yuy2", "yuyv"), (8, 2, cv2.COLOR_YUV2RGB_YUY2))
 PLANAR = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21}
+JPEG_SCAN, JPEG_END = b"\xff\xda", b"\xff\xd9"
 
 
 def decode_colour(message: Any) -> NDArray:
@@ -73,12 +74,15 @@ def _compressed(message: Any) -> NDArray:
 
 def decompress(data: NDArray) -> NDArray:
     """JPEG or PNG, as stored. The size is checked first, since OpenCV would allocate it."""
+    payload = data.tobytes()
     try:
-        with Image.open(io.BytesIO(data.tobytes()), formats=("JPEG", "PNG")) as image:
+        with Image.open(io.BytesIO(payload), formats=("JPEG", "PNG")) as image:
             require_size(*image.size)
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise InputError("the compressed image is not a JPEG or PNG of a usable size") from error
-    pixels = cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
+    # OpenCV 4 would paint the rest of such a JPEG grey.
+    cut_short = image.format != "PNG" and payload.rfind(JPEG_END) < payload.rfind(JPEG_SCAN)
+    pixels = None if cut_short else cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
     if pixels is None:
         raise InputError("the compressed image is corrupt")
     return pixels

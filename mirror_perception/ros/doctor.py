@@ -114,6 +114,7 @@ def _watch(node: Node, relay: Relay, duration_s: float) -> dict[str, list[float]
         check()
         while (left_s := start_s + CHECK_PERIOD_S - time.monotonic()) > 0:
             rclpy.spin_once(node, timeout_sec=left_s)
+    check()  # a camera found late has had no frame examined yet
     return stamps_s
 
 
