@@ -9,13 +9,11 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
 
-from rclpy.serialization import serialize_message
-
 from mirror_perception.benchmark.measures import resident_mb, spread_ms
 from mirror_perception.benchmark.workload import Workload
 from mirror_perception.messages.fields import Fields
 from mirror_perception.relay.topics import INPUTS, OUTPUTS
-from mirror_perception.ros.conversion import to_message
+from mirror_perception.ros.conversion import to_bytes, to_message
 from mirror_perception.ros.probe import Probe
 
 RATES_HZ = {"/tf": 200, "scan": 40, "camera_info": 30, "depth_camera_info": 30, "depth": 30, "image": 30}
@@ -36,8 +34,7 @@ class Sender:
             probe.listen(topic, partial(self._note, topic) if topic in MEASURED else lambda _: None, raw=True)
         probe.connect(inputs)
         self._packets = {
-            topic: bytearray(serialize_message(to_message(INPUTS[topic], fields)))
-            for topic, fields in inputs.items()
+            topic: bytearray(to_bytes(INPUTS[topic], fields)) for topic, fields in inputs.items()
         }
 
     def measure(self, start_s: float, duration_s: float) -> dict[str, Any]:

@@ -4,6 +4,8 @@ import importlib
 from functools import cache
 from typing import Any
 
+from rclpy.serialization import serialize_message
+
 from mirror_perception.messages.fields import Fields
 
 
@@ -16,6 +18,10 @@ def message_class(name: str) -> Any:
 
 def to_message(name: str, fields: Fields) -> Any:
     return _fill(message_class(name)(), fields)
+
+
+def to_bytes(name: str, fields: Fields) -> bytes:
+    return serialize_message(to_message(name, fields))
 
 
 def _fill(message: Any, fields: Fields) -> Any:
