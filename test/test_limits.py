@@ -20,6 +20,17 @@ def png(side):
     framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
     return b"\\x89PNG\\r\\n\\x1a\\n" + b"".join(framed)
 
+def check(refused):
+    start_s = time.process_time()
+    try:
+        refused()
+    except InputError:
+        print(time.process_time() - start_s < 1)
+
+# Before the cap, under which OpenCV's own allocation would fail and pass for a refusal.
+huge_chunk = png(4)[:33] + struct.pack(">I4sI", 2**32 - 240, b"IEND", 0)
+check(lambda: decode_colour(Message(format="png", data=huge_chunk)))
+
 folder = Path(sys.argv[1])
 (folder / "huge.png").write_bytes(png(9000))
 with (folder / "huge.yaml").open("wb") as file:
@@ -34,11 +45,7 @@ for refused in (
     lambda: read_rgb(folder / "huge.png"),
     lambda: load_mirrors(folder / "huge.yaml", "map"),
 ):
-    start_s = time.process_time()
-    try:
-        refused()
-    except InputError:
-        print(time.process_time() - start_s < 1)
+    check(refused)
 """
 
 
@@ -47,4 +54,4 @@ def test_each_limit_refuses_within_a_second_under_a_gigabyte(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT, tmp_path], capture_output=True, text=True, env=single
     )
-    assert done.stdout.split() == ["True"] * 7, done.stderr
+    assert done.stdout.split() == ["True"] * 8, done.stderr

@@ -1,9 +1,10 @@
 """Fuzzes a parser with atheris: `python tools/fuzz.py image|depth|mirrors SECONDS`.
 
-Any exception but InputError is a crash, and five seconds on one input a hang.
+Any exception but InputError is a crash, as is a gigabyte or five seconds spent on one input.
 """
 
 import contextlib
+import resource
 import struct
 import sys
 import tempfile
@@ -79,13 +80,17 @@ def main(parser: str, seconds: str) -> None:
     parse = {"image": image, "depth": depth, "mirrors": mirrors}[parser]
 
     def attempt(data: bytes) -> None:
+        before_kb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         with contextlib.suppress(InputError):
             parse(data)
+        assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before_kb < 1e6
 
     with tempfile.TemporaryDirectory() as corpus:
         for index, seed in enumerate(seeds()):
             Path(corpus, str(index)).write_bytes(seed)
-        atheris.Setup([sys.argv[0], corpus, f"-max_total_time={seconds}", "-timeout=5"], attempt)
+        # No limit on the total: instrumented numpy code leaks about 10 MB a second.
+        limits = f"-max_total_time={seconds}", "-timeout=5", "-rss_limit_mb=0"
+        atheris.Setup([sys.argv[0], corpus, *limits], attempt)
         atheris.Fuzz()
 
 

@@ -1,6 +1,7 @@
 """Image and CompressedImage to RGB."""
 
 import io
+import struct
 from typing import Any
 
 import cv2
@@ -34,6 +35,7 @@ ENCODINGS |= dict.fromkeys(("yuv422", "uyvy"), (8, 2, cv2.COLOR_YUV2RGB_UYVY))
 ENCODINGS |= dict.fromkeys(("yuv422_yuy2", "yuyv"), (8, 2, cv2.COLOR_YUV2RGB_YUY2))
 PLANAR = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21}
 JPEG_SCAN, JPEG_END = b"\xff\xda", b"\xff\xd9"
+PNG_SIGNATURE_BYTES, PNG_CHUNK, PNG_CRC_BYTES = 8, struct.Struct(">I4s"), 4
 
 
 def decode_colour(message: Any) -> NDArray:
@@ -80,9 +82,22 @@ def decompress(data: NDArray) -> NDArray:
             require_size(*image.size)
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise InputError("the compressed image is not a JPEG or PNG of a usable size") from error
-    # OpenCV 4 would paint the rest of such a JPEG grey.
-    cut_short = image.format != "PNG" and payload.rfind(JPEG_END) < payload.rfind(JPEG_SCAN)
-    pixels = None if cut_short else cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
+    is_whole = _is_whole_png if image.format == "PNG" else _is_whole_jpeg
+    pixels = cv2.imdecode(data, cv2.IMREAD_UNCHANGED) if is_whole(payload) else None
     if pixels is None:
         raise InputError("the compressed image is corrupt")
     return pixels
+
+
+def _is_whole_jpeg(payload: bytes) -> bool:
+    """OpenCV 4 paints the rest of a cut one grey."""
+    return payload.rfind(JPEG_END) > payload.rfind(JPEG_SCAN)
+
+
+def _is_whole_png(payload: bytes) -> bool:
+    """OpenCV 5 allocates whatever length a chunk claims, up to 4 GB."""
+    end, kind = PNG_SIGNATURE_BYTES, b""
+    while kind != b"IEND" and end + PNG_CHUNK.size <= len(payload):
+        length, kind = PNG_CHUNK.unpack_from(payload, end)
+        end += PNG_CHUNK.size + length + PNG_CRC_BYTES
+    return kind == b"IEND" and end <= len(payload)
