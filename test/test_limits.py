@@ -28,8 +28,9 @@ def check(refused):
         print(time.process_time() - start_s < 1)
 
 # Before the cap, under which OpenCV's own allocation would fail and pass for a refusal.
-huge_chunk = png(4)[:33] + struct.pack(">I4sI", 2**32 - 240, b"IEND", 0)
-check(lambda: decode_colour(Message(format="png", data=huge_chunk)))
+huge_chunk = struct.pack(">I4sI", 2**32 - 240, b"IEND", 0)
+for before in (b"", struct.pack(">I4sI", 0, b"IEND", 0)):
+    check(lambda: decode_colour(Message(format="png", data=png(4)[:33] + before + huge_chunk)))
 
 folder = Path(sys.argv[1])
 (folder / "huge.png").write_bytes(png(9000))
@@ -54,4 +55,4 @@ def test_each_limit_refuses_within_a_second_under_a_gigabyte(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT, tmp_path], capture_output=True, text=True, env=single
     )
-    assert done.stdout.split() == ["True"] * 8, done.stderr
+    assert done.stdout.split() == ["True"] * 9, done.stderr

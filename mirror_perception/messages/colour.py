@@ -82,22 +82,22 @@ def decompress(data: NDArray) -> NDArray:
             require_size(*image.size)
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise InputError("the compressed image is not a JPEG or PNG of a usable size") from error
-    is_whole = _is_whole_png if image.format == "PNG" else _is_whole_jpeg
-    pixels = cv2.imdecode(data, cv2.IMREAD_UNCHANGED) if is_whole(payload) else None
+    length = _png_length(payload) if image.format == "PNG" else _jpeg_length(payload)
+    pixels = cv2.imdecode(data[:length], cv2.IMREAD_UNCHANGED) if length else None
     if pixels is None:
         raise InputError("the compressed image is corrupt")
     return pixels
 
 
-def _is_whole_jpeg(payload: bytes) -> bool:
-    """OpenCV 4 paints the rest of a cut one grey."""
-    return payload.rfind(JPEG_END) > payload.rfind(JPEG_SCAN)
+def _jpeg_length(payload: bytes) -> int:
+    """0 if it is cut short, since OpenCV 4 would paint the rest grey."""
+    return len(payload) if payload.rfind(JPEG_END) > payload.rfind(JPEG_SCAN) else 0
 
 
-def _is_whole_png(payload: bytes) -> bool:
-    """OpenCV 5 allocates whatever length a chunk claims, up to 4 GB."""
+def _png_length(payload: bytes) -> int:
+    """0 if a chunk overruns it. OpenCV 5 allocates whatever one claims, up to 4 GB, even after IEND."""
     end, kind = PNG_SIGNATURE_BYTES, b""
     while kind != b"IEND" and end + PNG_CHUNK.size <= len(payload):
         length, kind = PNG_CHUNK.unpack_from(payload, end)
         end += PNG_CHUNK.size + length + PNG_CRC_BYTES
-    return kind == b"IEND" and end <= len(payload)
+    return end if kind == b"IEND" and end <= len(payload) else 0
