@@ -129,3 +129,12 @@ def test_the_map_stays_bounded():
     assert len(mirrors.mirrors) == MAX_MIRRORS
     mirrors.expire(np.array([0, 9, 0]), 100.0)
     assert not mirrors.mirrors
+
+
+def test_a_refuted_mirror_stands_again_once_it_is_seen_to_reflect():
+    mirrors, states = MirrorMap(), []
+    outline = Outline(Wall(np.array([0, 0, 1.0]), np.array([1.0, 0, 0]), 1, 2), np.ones((2, 2), bool))
+    for step, verdict in enumerate([*[Verdict.OPEN] * 3, Verdict.SHOWS_ROBOT, Verdict.OPEN]):
+        mirror = mirrors.observe(outline, verdict, camera_pose(np.array([3 - step / 2, 0, 1]), np.pi), step)
+        states.append(mirror.stands)
+    assert states == [False, False, False, True, False]

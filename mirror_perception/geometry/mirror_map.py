@@ -77,7 +77,10 @@ class Mirror:
         self.voted_s = stamp_s
         self.votes[verdict.value] = self.votes.get(verdict.value, 0) + 1
         self.evidence = int(np.clip(self.evidence + (1 if verdict.in_favour else -1), *EVIDENCE_RANGE))
-        if self.evidence >= CONFIRM_AT:
+        if verdict.in_favour and self.state is State.REFUTED:
+            # A true mirror contradicts a plane that was fitted badly from afar.
+            self.state, self.evidence = State.TENTATIVE, 0
+        elif self.evidence >= CONFIRM_AT:
             self.state = State.CONFIRMED
         elif self.evidence <= REFUTE_AT:
             self.state = State.REFUTED
