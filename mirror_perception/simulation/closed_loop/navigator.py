@@ -29,7 +29,7 @@ Filter = Literal["none", "invalidation", "full"]
 TOPICS = {
     "none": ("scan", "depth"),
     "invalidation": ("mirror/scan", "mirror/depth_filtered"),
-    "full": ("mirror/scan", "mirror/depth_filled"),
+    "full": ("mirror/scan", "mirror/depth_filtered"),
 }
 DEPTH_STRIDE = 4
 
