@@ -25,12 +25,16 @@ test: .venv/.test
 	$(BIN)/pytest
 
 # Retrains the shipped model. Run it again to resume.
-weights: .venv/.test $(SETS)/photos_train $(SETS)/clips_train $(SETS)/rooms_train
+weights: .venv/.test $(SETS)/photos_train $(SETS)/clips_train $(SETS)/rooms_train $(SETS)/interiors_train \
+		$(SETS)/halls_train
 	$(TRAIN) --fresh --steps 2600 --learning-rate 1.2e-3 --out runs/first
 	$(RUN) export runs/first/checkpoint.pt --out runs/first.onnx --overwrite
 	$(TRAIN) --model runs/first.onnx --steps 560 --learning-rate 9e-4 --composites 0.3 --seed 1 --out runs/second
 	$(RUN) export runs/first/checkpoint.pt runs/second/checkpoint.pt --calibration-frames 160 \
-		--out runs/mirror_stream.onnx --overwrite
+		--out runs/second.onnx --overwrite
+	$(RUN) train $(REAL) $(SETS)/rooms_train $(SETS)/halls_train --model runs/second.onnx --steps 4400 \
+		--learning-rate 1.2e-3 --composites 0.3 --mirror-share 0.55 --seed 2 --out runs/third
+	$(RUN) export runs/third/checkpoint.pt --calibration-frames 160 --out runs/mirror_stream.onnx --overwrite
 
 papers: .venv/.test $(SETS)/photos_train $(SETS)/interiors_train $(SETS)/clips_train
 	$(PAPER) --model mirror_sam --steps 900 --out runs/mirror_sam
@@ -43,6 +47,13 @@ $(SETS)/interiors_train: override DATA = $(INTERIORS)
 
 $(SETS)/rooms_train: | .venv/.demo
 	rm -rf $@.part && $(RUN) simulate --seed 1000 --rooms 210 --out $@.part && mv $@.part $@
+
+$(SETS)/halls_train: | .venv/.demo
+	rm -rf $@.part
+	$(RUN) simulate --kind gym --seed 2100 --rooms 30 --out $@.part/gym
+	$(RUN) simulate --kind corridor --seed 2202 --rooms 30 --out $@.part/corridor
+	$(RUN) simulate --kind lift --seed 2304 --rooms 40 --out $@.part/lift
+	mkdir $@ && mv $@.part/*/* $@ && rm -r $@.part
 
 $(SETS)/%: | labels/%.json .venv/.demo
 	rm -rf $@.part && $(RUN) rasterize labels/$*.json --images $(DATA) --out $@.part && mv $@.part $@

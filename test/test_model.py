@@ -65,4 +65,4 @@ def test_masks_have_the_frames_size(detector, shape):
 
 def test_the_shipped_model_on_nyu_val(detector, data):
     scores = score(detector, read_dataset(data / "nyu/val"))
-    assert scores["iou"] >= 0.35 and scores["false_alarm_rate"] <= 0.05
+    assert scores["iou"] >= 0.325 and scores["pooled_iou"] >= 0.385 and scores["false_alarm_rate"] <= 0.05

@@ -59,7 +59,7 @@ class EdgeDecoder(nn.Module):
 
 class MirrorStream(StreamingModel):
     name = "mirror_stream"
-    outlining = Outlining()
+    outlining = Outlining(min_region_mean=0.68)
     clip_share = 0.25  # a clip costs two more backbone passes than a still
 
     def __init__(self, rows: int = 12, columns: int = 16, depth: int = 9, backbone: str = "small") -> None:
