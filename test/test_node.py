@@ -115,7 +115,7 @@ def test_frames_in_masks_and_invalidated_depth_out(probe, clip):
     )
     start(probe, topics=topics, inputs=("image", "depth"))
     exchange(probe, image(clip[0][0]), topics[3])  # the first inference is slow
-    probe.spin(0.3)
+    probe.wait(lambda: all(probe.received[topic] for topic in topics[:4]), "its other answers")
     for rgb, depth, _ in clip:
         for topic in topics:
             probe.received[topic].clear()
