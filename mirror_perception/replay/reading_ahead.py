@@ -23,7 +23,7 @@ def detect_ahead(
     waiting: deque[Reading] = deque()
     with ThreadPoolExecutor(1) as network:
         for reading in readings:
-            is_image = reading.record.topic == image_topic and reading.message is not None
+            is_image = reading.record.topic == image_topic
             waiting.append(
                 reading._replace(detected=network.submit(detect, reading.message)) if is_image else reading
             )

@@ -1,10 +1,9 @@
 """One replay: the relay between a bag and the output folder."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -79,7 +78,7 @@ class Session:
                 stack.enter_context(OverlayVideo(out / "overlay.mp4")) if self.options.video else None
             )
             records = track(self.bag.records(topics), sum(self.bag.counts[topic] for topic in topics))
-            readings: Iterable[Reading] = map(self._read, takewhile(lambda _: not self.interrupted, records))
+            readings = self._read(records)
             if not (self.options.realtime or self._masks):
                 readings = detect_ahead(readings, self.topics["image"], self.relay.detect)
             for reading in readings:
@@ -93,18 +92,20 @@ class Session:
     def publish(self, topic: str, fields: Fields) -> None:
         self._writer.write("/" + topic.lstrip("/"), OUTPUTS[topic], self.clock.now_ns, fields)
 
-    def _read(self, record: Record) -> Reading:
-        try:
-            return Reading(record, self.bag.decode(record))
-        except InputError as error:
-            self.relay.health.mark("malformed")
-            self.relay.health.report("undecodable", str(error))
-            return Reading(record, None)
+    def _read(self, records: Iterable[Record]) -> Iterator[Reading]:
+        for record in records:
+            if self.interrupted:
+                return
+            try:
+                yield Reading(record, self.bag.decode(record))
+            except InputError as error:
+                self.relay.health.mark("malformed")
+                self.relay.health.report("undecodable", str(error))
 
     def _feed(self, player: Player, reading: Reading) -> None:
         record, message, detected = reading
         for role, topic in self.topics.items():
-            if topic == record.topic and message is not None:
+            if topic == record.topic:
                 player.feed(role, message, record.logged_ns, detected)
                 if role.startswith("/tf"):
                     self._writer.write(role, TF, self.clock.now_ns, writing.transforms(message))
