@@ -12,7 +12,7 @@ from mirror_perception.files import replacing
 logger = logging.getLogger(__name__)
 Loaded = TypeVar("Loaded")
 
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 DIGEST_BYTES = 32
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mirror_perception.engines.cache import cache_path, load_or_build
 from mirror_perception.engines.check import require_agreement
 from mirror_perception.engines.model_file import METADATA_KEY, ModelInfo, parse_info
-from mirror_perception.engines.openvino_int8 import use_int8
+from mirror_perception.engines.openvino_rewrites import tabulate_gamma, use_int8
 from mirror_perception.engines.openvino_runtime import ov
 from mirror_perception.engines.protocol import PREVIOUS, SLOTS, SPARE, Outlining
 from mirror_perception.errors import InputError
@@ -61,6 +61,7 @@ def load(model: Path, threads: int) -> OpenVinoEngine:
 
     def compile_graph() -> tuple[OpenVinoEngine, bytes]:
         graph, info = _read(core, model)
+        tabulate_gamma(graph)
         if HAS_INT8_KERNELS and info.int8_layers:
             use_int8(graph, info.int8_layers)
             graph.output(0).add_names({"logits_int8"})  # tensor names survive in the cached engine

@@ -1,4 +1,4 @@
-"""Rewrites the calibrated linear layers of a graph to run in int8."""
+"""Rewrites an exported graph into the forms that OpenVINO runs fastest."""
 
 import numpy as np
 
@@ -29,3 +29,20 @@ def use_int8(model: ov.Model, layers: dict[str, Int8Layer]) -> None:
         tensors[layer.output].replace(result)
         tensors[layer.output] = result
     model.validate_nodes_and_infer_types()
+
+
+def tabulate_gamma(model: ov.Model) -> None:
+    """`(frame / k) ** gamma` becomes a table of 256: a power for each pixel took a fifth of the time."""
+    frame = model.input("frame")
+    for cast in _readers(frame, "Convert"):
+        for division in _readers(cast.output(0), "Divide"):
+            for power in _readers(division.output(0), "Power"):
+                levels = ops.divide(np.arange(256, dtype=np.float32), division.input_value(1))
+                table = ops.reshape(ops.power(levels, power.input_value(1)), [256], False)
+                power.output(0).replace(ops.gather(table, ops.convert(frame, np.int32), 0).output(0))
+    model.validate_nodes_and_infer_types()
+
+
+def _readers(tensor: ov.Output, kind: str) -> list[ov.Node]:
+    nodes = (target.get_node() for target in tensor.get_target_inputs())
+    return [node for node in nodes if node.get_type_name() == kind]
