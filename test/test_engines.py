@@ -11,8 +11,9 @@ import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from mirror_perception.detection.detector import Detector, shrink
+from mirror_perception.detection.detector import Detector
 from mirror_perception.detection.lookup import find_model
+from mirror_perception.detection.resampling import shrink
 from mirror_perception.engines.check import require_agreement
 from mirror_perception.engines.half_precision import to_half_precision
 from mirror_perception.engines.onnx_graph import read_onnx

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from mirror_perception.detection.detector import shrink
 from mirror_perception.detection.frame_buffer import OLDER, PREVIOUS, FrameBuffer
+from mirror_perception.detection.resampling import shrink
 from mirror_perception.errors import InputError
 from mirror_perception.evaluation.datasets import read_dataset
 from mirror_perception.evaluation.metrics import flicker, mirror_frame_scores
@@ -65,4 +65,4 @@ def test_masks_have_the_frames_size(detector, shape):
 
 def test_the_shipped_model_on_nyu_val(detector, data):
     scores = score(detector, read_dataset(data / "nyu/val"))
-    assert scores["iou"] >= 0.325 and scores["pooled_iou"] >= 0.385 and scores["false_alarm_rate"] <= 0.05
+    assert scores["iou"] >= 0.38 and scores["pooled_iou"] >= 0.44 and scores["false_alarm_rate"] <= 0.03

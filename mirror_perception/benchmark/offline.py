@@ -2,7 +2,8 @@
 
 from mirror_perception.benchmark.measures import timed
 from mirror_perception.benchmark.workload import Workload, scattered_walls
-from mirror_perception.detection.detector import Detector, shrink
+from mirror_perception.detection.detector import Detector
+from mirror_perception.detection.resampling import shrink
 from mirror_perception.geometry.depth_correction import DepthCorrection
 from mirror_perception.geometry.frames import ColourFrame, DepthFrame, Header
 from mirror_perception.geometry.scan_correction import cut_scan

@@ -1,13 +1,16 @@
 """Colour frames in, mirror probability out."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from mirror_perception.detection.frame_buffer import FrameBuffer
+from mirror_perception.detection.resampling import shrink, to_probability
+from mirror_perception.detection.second_look import second_look
+from mirror_perception.detection.steadying import Steadier
 from mirror_perception.engines.protocol import Engine, Outlining
 from mirror_perception.errors import BackendError, InputError
 
@@ -43,6 +46,7 @@ class Detector:
     def reset(self) -> None:
         """Forget earlier frames; call it between unrelated images."""
         self._buffer = FrameBuffer(self.engine.empty_memory())
+        self._steadier = Steadier()
 
     def detect(self, rgb: NDArray) -> Detection:
         if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
@@ -53,11 +57,13 @@ class Detector:
             self.reset()
             raise BackendError(f"{self.engine.description} returned logits that are not finite")
         self._buffer.advance(frame)
+        if self.engine.outlining.refines:
+            logits = self._steadier.steady(frame, logits, partial(second_look, self.engine, rgb, logits))
         return self.outline(logits, rgb.shape[:2])
 
     def outline(self, logits: NDArray, size: tuple[int, int]) -> Detection:
         outlining = self.engine.outlining
-        probability = demote_weak_regions(0.5 + 0.5 * np.tanh(logits / 2), outlining)
+        probability = demote_weak_regions(to_probability(logits), outlining)
         threshold = outlining.threshold if self.threshold is None else self.threshold
         return Detection(probability, size, threshold)
 
@@ -73,10 +79,3 @@ def demote_weak_regions(probability: NDArray, outlining: Outlining) -> NDArray:
     strong = (mass > outlining.min_region_mean * cells) | (sure > SURE_SHARE * labels.size)
     strong[0] = True
     return np.where(strong[labels], probability, probability * np.float32(0.99 * outlining.threshold))
-
-
-def shrink(rgb: NDArray, size: tuple[int, int]) -> NDArray:
-    """Sample at twice the size and average: near INTER_AREA, at a cost that the input cannot raise."""
-    height, width = size
-    doubled = cv2.resize(rgb, (2 * width, 2 * height))
-    return cv2.resize(doubled, (width, height), interpolation=cv2.INTER_AREA)

@@ -13,6 +13,11 @@ class Outlining(NamedTuple):
     threshold: float = 0.3
     min_region_mean: float = 0.76
 
+    @property
+    def refines(self) -> bool:
+        """Whether regions are judged, looked at twice and steadied, or left as the papers leave them."""
+        return self.min_region_mean > 0
+
 
 class Memory(Protocol):
     """SLOTS of features, kept where the engine runs. `memory[a] = memory[b]` copies one."""

@@ -2,6 +2,7 @@
 
 import shutil
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from mirror_perception.errors import InputError
 from mirror_perception.evaluation.datasets import CLIP_LAYOUT
-from mirror_perception.files import read_rgb, replacing, video_frames, write_image, write_mask
+from mirror_perception.files import list_images, read_rgb, replacing, video_frames, write_image, write_mask
 
 Polygon = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=6)]
 
@@ -69,13 +70,17 @@ def rasterize(outlines: Path, images: Path, out: Path) -> int:
         write_mask(out / "mask" / f"{name}.png", outline.mask(*rgb.shape[:2]))
     for video, keyframes in videos.items():
         frames_folder, masks_folder = (out / _flat_name(video) / name for name in CLIP_LAYOUT)
-        for number, rgb in enumerate(video_frames(images / video)):
+        for number, rgb in enumerate(_frames(images / video)):
             write_image(frames_folder / f"{number:04}.jpg", rgb)
             if keyframe := keyframes.pop(number, None):
                 write_mask(masks_folder / f"{number:04}.png", keyframe.mask(*rgb.shape[:2]))
         if keyframes:
             raise InputError(f"{images / video} has no frame {min(keyframes)}")
     return len(labels)
+
+
+def _frames(clip: Path) -> Iterator[NDArray]:
+    return map(read_rgb, list_images(clip)) if clip.is_dir() else video_frames(clip)
 
 
 def _flat_name(key: str) -> str:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from transformers.models.sam import modeling_sam as sam
 
-from mirror_perception.detection.detector import shrink
+from mirror_perception.detection.resampling import shrink
 from mirror_perception.models.losses import primary_loss
 from mirror_perception.models.mirror_sam.contrast import contrastive_loss
 from mirror_perception.models.mirror_sam.decoder import Decoder
