@@ -56,6 +56,10 @@ class Camera:
         """H, W, 3: the point that each pixel sees at a depth of 1 m."""
         return _rays(self)
 
+    def points(self, depth_m: NDArray) -> NDArray:
+        """H, W float32 depth -> H, W, 3."""
+        return self.rays * cv2.merge([depth_m] * 3)  # numpy is slow to broadcast over an axis of three
+
     def resized(self, width: int, height: int) -> "Camera":
         x, y = width / self.width, height / self.height
         centre = {"cx": (self.cx + 0.5) * x - 0.5, "cy": (self.cy + 0.5) * y - 0.5}
@@ -72,6 +76,11 @@ class Camera:
     def project(self, points: NDArray) -> tuple[NDArray, NDArray]:
         """..., 3 points -> columns and rows; far off the image for points that it cannot see."""
         z = points[..., 2]
+        if points.ndim == 3 and not (self.distortion or self.fisheye):  # a whole image: OpenCV is faster
+            columns, rows = cv2.split(cv2.perspectiveTransform(points, np.pad(self.matrix, ((0, 0), (0, 1)))))
+            unseen = ~(z > NEAREST_M)
+            columns[unseen] = rows[unseen] = -1e4
+            return columns, rows
         ahead = z > NEAREST_M
         x, y = (points[..., axis] / np.where(ahead, z, 1) for axis in (0, 1))
         if self.distortion or self.fisheye:

@@ -1,5 +1,6 @@
 """Checks each part of a mask against depth: fit a plane, complete the part, verify it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +19,7 @@ from mirror_perception.geometry.regions import Outline, Relief, split_regions
 from mirror_perception.geometry.sightings import DepthView
 
 MAX_FITTED = 4
+SAME_REGION_IOU = 0.7
 MIN_FITTED_CELLS = 30
 MAX_FLAT_RANGE_M = 4.0  # further off, a reflection is out of range and drivers fill the hole flat
 
@@ -41,11 +43,19 @@ class Candidate:
         return replace(self, completed=self.region, verdict=Verdict.UNKNOWN)
 
 
-def examine(view: DepthView, suspected: NDArray, around: Surroundings | None) -> list[Candidate]:
-    """Without surroundings, as when the lens is uncalibrated, reflections are not checked."""
+def examine(
+    view: DepthView, suspected: NDArray, around: Surroundings | None, just_fitted: Sequence[Candidate] = ()
+) -> list[Candidate]:
+    """Without surroundings, as when the lens is uncalibrated, reflections are not checked.
+
+    A region that has hardly moved from one in `just_fitted` keeps that one's plane and verdict.
+    """
     real = np.isfinite(view.depth_m) & ~suspected
     candidates = []
     for rank, region in enumerate(split_regions(suspected)):
+        if same := next((found for found in just_fitted if _is_same(found.region, region)), None):
+            candidates.append(_followed(view, same, region))
+            continue
         ring_m = view.depth_m[grow(region, RING_CELLS) & real]
         candidate = Candidate(
             region, region, None, Verdict.UNKNOWN, float(np.median(ring_m)) if len(ring_m) else 0.0
@@ -53,6 +63,19 @@ def examine(view: DepthView, suspected: NDArray, around: Surroundings | None) ->
         worth_fitting = rank < MAX_FITTED and np.count_nonzero(region) >= MIN_FITTED_CELLS
         candidates.append(_fitted(view, candidate, real, around) if worth_fitting else candidate)
     return candidates
+
+
+def _is_same(before: NDArray, region: NDArray) -> bool:
+    if before.shape != region.shape:
+        return False
+    return bool(np.count_nonzero(before & region) > SAME_REGION_IOU * np.count_nonzero(before | region))
+
+
+def _followed(view: DepthView, earlier: Candidate, region: NDArray) -> Candidate:
+    completed = region
+    if earlier.outline and (earlier.completed != earlier.region).any():
+        completed = Relief(view, earlier.outline.wall).completed(region)
+    return replace(earlier, region=region, completed=completed)
 
 
 def _fitted(view: DepthView, candidate: Candidate, real: NDArray, around: Surroundings | None) -> Candidate:

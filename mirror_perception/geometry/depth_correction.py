@@ -132,7 +132,7 @@ def _carry_mask(seen: Observation, depth: DepthFrame, colour_from_depth: NDArray
     grid = seen.camera.coarse()
     columns, rows = (
         axis.astype(np.float32, copy=False)
-        for axis in grid.project(move(colour_from_depth, depth.camera.coarse().rays * depth_m[..., None]))
+        for axis in grid.project(move(colour_from_depth, depth.camera.coarse().points(depth_m)))
     )
     probability = cv2.remap(
         cv2.resize(seen.detection.probability, grid.shape[::-1]), columns, rows, cv2.INTER_LINEAR

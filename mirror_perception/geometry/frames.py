@@ -1,7 +1,7 @@
 """Sensor data, free of ROS."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
@@ -78,10 +78,15 @@ class Scan:
     min_range_m: float
     max_range_m: float
 
-    @cached_property
+    @property
     def directions(self) -> NDArray:
-        angles = self.first_angle_rad + self.angle_step_rad * np.arange(len(self.ranges_m))
-        return np.column_stack([np.cos(angles), np.sin(angles), np.zeros_like(angles)])
+        return _directions(self.first_angle_rad, self.angle_step_rad, len(self.ranges_m))
+
+
+@lru_cache(maxsize=4)
+def _directions(first_rad: float, step_rad: float, beams: int) -> NDArray:
+    angles = first_rad + step_rad * np.arange(beams)
+    return np.column_stack([np.cos(angles), np.sin(angles), np.zeros_like(angles)])
 
 
 def depth_noise_m(depth_m: NDArray) -> NDArray:

@@ -26,7 +26,8 @@ def grow(cells: NDArray, reach: int) -> NDArray:
 def fit_surround(view: DepthView, region: NDArray, real: NDArray) -> Wall | None:
     """The plane of the wall around a region. `real` marks cells with depth and no suspected mirror."""
     # A gap in a mask is a person before the glass or a missed part of the reflection: never the wall.
-    hull = cv2.convexHull(cv2.findNonZero(region.view(np.uint8)))
+    borders = cv2.findContours(region.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    hull = cv2.convexHull(np.concatenate(borders))
     outside = real & (cv2.fillConvexPoly(np.zeros(region.shape, np.uint8), hull, (1,)) == 0)
     plane = _consensus(view, region, np.flatnonzero(grow(region, RING_CELLS) & outside))
     if plane is None:

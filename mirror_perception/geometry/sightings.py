@@ -80,9 +80,7 @@ class DepthView(Sighting):
     def __post_init__(self) -> None:
         self.colours = self.rgb.reshape(-1, 3)
         self.noise_m = depth_noise_m(self.depth_m).ravel()
-        self.points_m = move(self.world_from_sensor, self.camera.rays * self.depth_m[..., None]).reshape(
-            -1, 3
-        )
+        self.points_m = move(self.world_from_sensor, self.camera.points(self.depth_m)).reshape(-1, 3)
 
     @cached_property
     def nearest_m(self) -> NDArray:  # type: ignore[override]
@@ -172,10 +170,10 @@ def _reproject(depth: DepthFrame, colour_from_depth: NDArray, colour: Camera) ->
     # Sampled more finely than the target grid, so that no cell falls between samples.
     scale = min(1.0, 1.15 * colour.fx / depth.camera.fx)
     source = depth.camera.resized(*(max(1, round(side * scale)) for side in depth.camera.shape[::-1]))
-    points = move(colour_from_depth, source.rays * depth.sample_m(source.shape)[..., None]).reshape(-1, 3)
+    points = move(colour_from_depth, source.points(depth.sample_m(source.shape)))
     cells, inside = colour.cells(points)
     depth_m = np.full(colour.width * colour.height, np.nan, np.float32)
-    depth_m[cells[inside]] = points[inside, 2]
+    depth_m[cells[inside]] = points[..., 2][inside]
     return depth_m.reshape(colour.shape)
 
 

@@ -30,6 +30,7 @@ class MirrorTracker:
         self._depth_memory, self._scan_memory = LocalMemory(DEPTH_VIEWS), LocalMemory(SCAN_VIEWS)
         self._position_m: NDArray | None = None
         self._verified_s = -np.inf
+        self._verified: list[Candidate] = []
         self._checked_s: dict[int, float] = {}
 
     def update(
@@ -38,10 +39,10 @@ class MirrorTracker:
         """Returns the frame's candidates, with the map's word where it knows better."""
         self._advance(view.origin_m, stamp_s)
         if 0 <= stamp_s - self._verified_s < VERIFY_EVERY_S:
-            return [self._informed(found, view) for found in examine(view, suspected, None)]
+            return [self._informed(found, view) for found in examine(view, suspected, None, self._verified)]
         self._verified_s = stamp_s
         around = self._surroundings([view, scan] if scan else [view])
-        candidates = examine(view, suspected, around)
+        candidates = self._verified = examine(view, suspected, around)
         seen = [self._record(found, view, around, stamp_s) for found in candidates]
         candidates = [self._informed(found, view) for found in candidates]
         self._recheck(around, stamp_s, seen)

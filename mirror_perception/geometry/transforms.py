@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 HISTORY_S = 10.0
 MAX_SAMPLES = 4000
 MAX_FRAMES = 1000
+MAX_SETTLED = 256
 IDENTITY = np.eye(4)
 
 Pose = tuple[float, ...]  # x, y, z, then the quaternion's x, y, z, w
@@ -29,7 +30,10 @@ def turn(transform: NDArray, directions: NDArray) -> NDArray:
 
 
 def invert(transform: NDArray) -> NDArray:
-    return np.linalg.inv(transform)
+    (a, b, c, x), (d, e, f, y), (g, h, i, z), _ = transform.tolist()
+    # In plain floats: numpy's solver costs more, and hands the GIL to other threads.
+    rows = [[p, q, r, -(p * x + q * y + r * z)] for p, q, r in ((a, d, g), (b, e, h), (c, f, i))]
+    return np.array([*rows, [0, 0, 0, 1]])
 
 
 def separation(first: NDArray, second: NDArray) -> tuple[float, float]:
@@ -65,7 +69,7 @@ class Link:
         (start_s, start), (end_s, end) = around[0], around[-1]
         if start_s == end_s:
             return to_matrix(end), 0.0 if self.static else abs(stamp_s - end_s)
-        if np.dot(start[3:], end[3:]) < 0:
+        if sum(a * b for a, b in zip(start[3:], end[3:], strict=True)) < 0:
             end = (*end[:3], *(-part for part in end[3:]))
         share = (stamp_s - start_s) / (end_s - start_s)
         return to_matrix([a + share * (b - a) for a, b in zip(start, end, strict=True)]), 0.0
@@ -76,6 +80,8 @@ class TransformTree:
 
     def __init__(self) -> None:
         self._links: dict[str, Link] = {}
+        # Lookups that newer transforms cannot change. Each frame asks for the same few many times.
+        self._settled: dict[tuple[str, str, float], tuple[NDArray, float]] = {}
 
     def add(self, parent: str, child: str, stamp_s: float, pose: Pose, static: bool = False) -> None:
         link = self._links.get(child)
@@ -83,8 +89,11 @@ class TransformTree:
             return
         if static or link is None or link.static or link.parent != parent:
             self._links[child] = Link(parent, static, [(stamp_s, pose)])
+            self._settled = {}
             return
         bisect.insort(link.samples, (stamp_s, pose))
+        if stamp_s < link.samples[-1][0]:
+            self._settled = {}
         if link.samples[-1][0] - link.samples[0][0] > HISTORY_S or len(link.samples) > MAX_SAMPLES:
             link.samples = link.samples[max(1, len(link.samples) // 10) :]
 
@@ -105,9 +114,19 @@ class TransformTree:
 
     def forget_motion(self) -> None:
         self._links = {child: link for child, link in self._links.items() if link.static}
+        self._settled = {}
 
     def lookup(self, target: str, source: str, stamp_s: float) -> tuple[NDArray, float] | None:
         """target_from_source, and by how many seconds the stalest link misses the stamp."""
+        if len(self._settled) > MAX_SETTLED:
+            self._settled = {}
+        settled, key = self._settled, (target, source, stamp_s)
+        found = settled.get(key) or self._chain(*key)
+        if found and not found[1]:
+            settled[key] = found
+        return found
+
+    def _chain(self, target: str, source: str, stamp_s: float) -> tuple[NDArray, float] | None:
         links = self._links
         paths = [self._ancestry(links, frame) for frame in (target, source)]
         common = next((frame for frame in paths[1] if frame in paths[0]), None)
@@ -118,9 +137,10 @@ class TransformTree:
             transform = IDENTITY
             for frame in path[: path.index(common)]:
                 step, missed_s = links[frame].at(stamp_s)
-                transform, lag_s = step @ transform, max(lag_s, missed_s)
+                transform = step if transform is IDENTITY else step @ transform
+                lag_s = max(lag_s, missed_s)
             common_from.append(transform)
-        return invert(common_from[0]) @ common_from[1], lag_s
+        return (common_from[1] if target == common else invert(common_from[0]) @ common_from[1]), lag_s
 
     @staticmethod
     def _ancestry(links: dict[str, Link], frame: str) -> list[str]:
