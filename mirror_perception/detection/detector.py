@@ -11,7 +11,7 @@ from mirror_perception.detection.frame_buffer import FrameBuffer
 from mirror_perception.detection.resampling import shrink, to_probability
 from mirror_perception.detection.second_look import second_look
 from mirror_perception.detection.steadying import Steadier
-from mirror_perception.engines.protocol import Engine, Outlining
+from mirror_perception.engines.protocol import Engine, Outlining, idle
 from mirror_perception.errors import BackendError, InputError
 
 SURE_PROBABILITY, SURE_SHARE = 0.9, 0.03
@@ -41,6 +41,7 @@ class Detector:
         """With no threshold, the model's own applies."""
         self.engine = engine
         self.threshold = threshold
+        self._empty_memory = engine.empty_memory()
         self.reset()
 
     def reset(self) -> None:
@@ -52,13 +53,16 @@ class Detector:
         if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
             raise InputError(f"expected an H, W, 3 uint8 RGB image, got {rgb.shape} {rgb.dtype}")
         frame = shrink(rgb, self.engine.frame_size)
-        logits = self.engine.infer(frame, self._buffer.memory)
+        refines = self.engine.outlining.refines
+        meanwhile = partial(self._steadier.follow, frame) if refines else idle
+        logits = self.engine.infer(frame, self._buffer.memory, meanwhile)
         if not np.isfinite(logits).all():
             self.reset()
             raise BackendError(f"{self.engine.description} returned logits that are not finite")
         self._buffer.advance(frame)
-        if self.engine.outlining.refines:
-            logits = self._steadier.steady(frame, logits, partial(second_look, self.engine, rgb, logits))
+        if refines:
+            look = partial(second_look, self.engine, self._empty_memory, rgb, logits)
+            logits = self._steadier.steady(logits, look)
         return self.outline(logits, rgb.shape[:2])
 
     def outline(self, logits: NDArray, size: tuple[int, int]) -> Detection:
@@ -70,12 +74,14 @@ class Detector:
 
 def demote_weak_regions(probability: NDArray, outlining: Outlining) -> NDArray:
     """Outline generously, then judge each region whole. A weak one sinks below the model's threshold."""
-    labels: NDArray = cv2.connectedComponents((probability > outlining.threshold).view(np.uint8))[1]
+    outlined = probability > outlining.threshold
+    labels: NDArray = cv2.connectedComponents(outlined.view(np.uint8))[1]
+    regions, inside = labels[outlined], probability[outlined]
     cells, mass, sure = (
-        np.bincount(labels.ravel(), weights.ravel())
-        for weights in (np.ones_like(probability), probability, probability > SURE_PROBABILITY)
+        np.bincount(regions, weights) for weights in (None, inside, inside > SURE_PROBABILITY)
     )
     # A doubtful fringe must not cost a large, sure mirror its mask.
     strong = (mass > outlining.min_region_mean * cells) | (sure > SURE_SHARE * labels.size)
-    strong[0] = True
-    return np.where(strong[labels], probability, probability * np.float32(0.99 * outlining.threshold))
+    judged = probability.copy()
+    judged[outlined] = np.where(strong[regions], inside, inside * np.float32(0.99 * outlining.threshold))
+    return judged

@@ -34,6 +34,7 @@ class FrameBuffer:
 def _thumbnail(frame: NDArray) -> NDArray:
     """Of zero mean and unit length, so that a change of exposure is no change of view."""
     grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
-    small = cv2.resize(grey, THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA).astype(np.float32)
+    halved = cv2.resize(grey, None, fx=0.5, fy=0.5)  # much faster than averaging in one step
+    small = cv2.resize(halved, THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA).astype(np.float32)
     small -= small.mean()
     return small / max(float(np.linalg.norm(small)), 1e-6)

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mirror_perception.detection.resampling import shrink, to_probability
-from mirror_perception.engines.protocol import Engine
+from mirror_perception.engines.protocol import PREVIOUS, SPARE, Engine, Memory
 
 FAINT, WORTH_A_LOOK = 0.01, 0.05  # probabilities: a region's edge, and its peak
 MIN_DOUBT = 0.08
@@ -31,7 +31,7 @@ def doubtful_window(logits: NDArray) -> tuple[slice, slice] | None:
     return slice(top, top + size[1]), slice(left, left + size[0])
 
 
-def second_look(engine: Engine, rgb: NDArray, logits: NDArray) -> NDArray | None:
+def second_look(engine: Engine, empty: Memory, rgb: NDArray, logits: NDArray) -> NDArray | None:
     """What to add to the whole frame's logits; None if nothing is in doubt."""
     window = doubtful_window(logits)
     if window is None:
@@ -42,7 +42,8 @@ def second_look(engine: Engine, rgb: NDArray, logits: NDArray) -> NDArray | None
     )
     # Flipped, so that the two looks share fewer mistakes.
     flipped = cv2.flip(shrink(rgb[rows, columns], engine.frame_size), 1)
-    closer = cv2.flip(engine.infer(flipped, engine.empty_memory()), 1)
+    closer = cv2.flip(engine.infer(flipped, empty), 1)
+    empty[PREVIOUS] = empty[SPARE]  # emptied for reuse, since allocating stalls a GPU
     correction = np.zeros_like(logits)
     closer = cv2.resize(closer, logits[window].shape[::-1], interpolation=cv2.INTER_AREA)
     # Each look counts by the pixels that it spends on the window.

@@ -3,6 +3,7 @@
 import io
 import platform
 import struct
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from mirror_perception.engines.check import require_agreement
 from mirror_perception.engines.model_file import METADATA_KEY, ModelInfo, parse_info
 from mirror_perception.engines.openvino_rewrites import tabulate_gamma, use_int8
 from mirror_perception.engines.openvino_runtime import ov
-from mirror_perception.engines.protocol import PREVIOUS, SLOTS, SPARE, Outlining
+from mirror_perception.engines.protocol import PREVIOUS, SLOTS, SPARE, Outlining, idle
 from mirror_perception.errors import InputError
 
 HAS_INT8_KERNELS = platform.machine().lower() in ("x86_64", "amd64")
@@ -31,7 +32,8 @@ class OpenVinoEngine:
     def empty_memory(self) -> NDArray:
         return np.zeros((len(SLOTS), *self._feature_shape), np.float32)
 
-    def infer(self, frame: NDArray, memory: NDArray) -> NDArray:
+    def infer(self, frame: NDArray, memory: NDArray, meanwhile: Callable[[], None] = idle) -> NDArray:
+        meanwhile()
         results = self._request.infer([frame[None], memory[None, :SPARE]], share_inputs=True)
         memory[PREVIOUS] = results[1][0]
         return results[0][0, 0]

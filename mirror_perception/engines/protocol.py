@@ -1,5 +1,6 @@
 """What every backend offers."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
@@ -27,6 +28,10 @@ class Memory(Protocol):
     def __setitem__(self, slot: int, features: Any, /) -> None: ...
 
 
+def idle() -> None:
+    pass
+
+
 class Engine(Protocol):
     description: str  # backend, precision and device, for people
     frame_size: tuple[int, int]  # height, width
@@ -34,9 +39,10 @@ class Engine(Protocol):
 
     def empty_memory(self) -> Memory: ...
 
-    def infer(self, frame: NDArray, memory: Any) -> NDArray:
+    def infer(self, frame: NDArray, memory: Any, meanwhile: Callable[[], None] = idle) -> NDArray:
         """H, W, 3 RGB uint8 -> a map of logits, which belongs to the caller.
 
         Reads PREVIOUS and OLDER, then writes this frame's features to PREVIOUS.
+        Calls `meanwhile` once; on a GPU, while the network runs.
         """
         ...

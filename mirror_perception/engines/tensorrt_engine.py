@@ -1,6 +1,7 @@
 """The NVIDIA backend: fp16, as one CUDA graph, with the frame buffer kept on the device."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from mirror_perception.engines.check import require_agreement
 from mirror_perception.engines.cuda import DeviceSlots, PinnedArray, Stream, device_name
 from mirror_perception.engines.model_file import INPUTS, OUTPUTS
 from mirror_perception.engines.onnx_graph import read_onnx
-from mirror_perception.engines.protocol import PREVIOUS, SLOTS, Outlining
+from mirror_perception.engines.protocol import PREVIOUS, SLOTS, Outlining, idle
 from mirror_perception.errors import BackendError
 
 
@@ -46,11 +47,12 @@ class TensorRtEngine:
     def empty_memory(self) -> DeviceSlots:
         return DeviceSlots(len(SLOTS), self._tensors["features"].slot_bytes, self._stream)
 
-    def infer(self, frame: NDArray, memory: DeviceSlots) -> NDArray:
+    def infer(self, frame: NDArray, memory: DeviceSlots, meanwhile: Callable[[], None] = idle) -> NDArray:
         self._frame.values[0] = frame
         self._tensors["memory"][0] = memory[PREVIOUS]  # and OLDER, which follows it
         self._replay()
         memory[PREVIOUS] = self._tensors["features"][0]
+        meanwhile()
         self._stream.wait()
         return self._logits.values[0, 0].copy()
 

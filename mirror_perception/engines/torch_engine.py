@@ -1,5 +1,6 @@
 """The reference backend: the model in PyTorch, fp32 on a CPU and captured in fp16 on CUDA."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from mirror_perception.engines.check import require_agreement
 from mirror_perception.engines.onnx_graph import read_onnx
-from mirror_perception.engines.protocol import PREVIOUS, SLOTS, SPARE
+from mirror_perception.engines.protocol import PREVIOUS, SLOTS, SPARE, idle
 from mirror_perception.engines.torch_cuda import CapturedModel
 from mirror_perception.errors import BackendError
 from mirror_perception.models.catalogue import model_from_graph
@@ -31,9 +32,10 @@ class TorchEngine:
         return torch.zeros(len(SLOTS), *self._feature_shape, device=self._device)
 
     @torch.no_grad()
-    def infer(self, frame: NDArray, memory: Tensor) -> NDArray:
+    def infer(self, frame: NDArray, memory: Tensor, meanwhile: Callable[[], None] = idle) -> NDArray:
         logits, features = self._run(torch.tensor(frame[None], device=self._device), memory[None, :SPARE])
         memory[PREVIOUS] = features[0]
+        meanwhile()
         return logits[0, 0].cpu().numpy()
 
 
