@@ -14,7 +14,7 @@ from mirror_perception.training.compositing import paste_mirror, paste_picture, 
 from mirror_perception.training.shots import MIRROR, MIRROR_FREE, Shot, Shots
 from mirror_perception.training.transplanting import transplant, whole_mirror
 
-UNLABELLED_WEIGHT = 0.064
+UNLABELLED_WEIGHT = 0.12
 HARD_LOSSES = np.array([0.4, 1.5, 1.5])
 TRANSPLANT_SHARE = 0.65
 SHAKEN_SHARE = 0.3

@@ -65,9 +65,9 @@ class Shots:
 
     def _survey(self, frame: Frame) -> int:
         shot = self.read(frame)
-        if shot.labels is None:
-            return UNLABELLED
         self._room -= sum(part.nbytes for part in shot if part is not None)
         if self._room > 0:
             self._kept[frame] = shot
+        if shot.labels is None:
+            return UNLABELLED
         return MIRROR if (shot.labels > 0).any() else MIRROR_FREE
