@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from numpy.typing import NDArray
 
 from mirror_perception.detection.detector import Detection, Detector
@@ -18,6 +19,7 @@ from mirror_perception.geometry.observation import Observation, revise, suspecte
 from mirror_perception.geometry.poses import Poses
 from mirror_perception.geometry.reflection import Surroundings
 from mirror_perception.geometry.scan_correction import cut_scan
+from mirror_perception.geometry.scan_symmetry import mirrored_beams
 from mirror_perception.geometry.sightings import DepthView, ScanView
 from mirror_perception.geometry.transforms import IDENTITY
 from mirror_perception.geometry.wall import Wall
@@ -80,7 +82,15 @@ class Pipeline:
         return correction
 
     def correct_scan(self, scan: Scan, seen: Observation | None) -> NDArray:
-        return cut_scan(scan, *self.walls_around(scan.header, seen))
+        """Beams end on known glass. Those through what may be glass become NaN, which maps nothing."""
+        walls, pose = self.walls_around(scan.header, seen)
+        ranges_m = cut_scan(scan, walls, pose)
+        doubtful = mirrored_beams(scan)
+        suspects = self.mirrors.snapshot.suspects_at(scan.header.stamp_s)
+        if suspects and self.poses.odom_from(scan.header) is not None:
+            doubtful |= cut_scan(scan, suspects, pose) < scan.ranges_m
+        ranges_m[doubtful & (ranges_m == scan.ranges_m)] = np.nan
+        return ranges_m
 
     def walls_around(self, sensor: Header, seen: Observation | None) -> tuple[list[Wall], NDArray]:
         """Walls, and the sensor's pose in their frame. Without poses, a fresh mask stands in for the map."""

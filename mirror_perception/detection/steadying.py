@@ -21,7 +21,8 @@ class Steadier:
     def __init__(self) -> None:
         self._flow: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(1)
-        self._grey = self._past = self._correction = np.zeros(0, np.float32)
+        nothing: NDArray = np.zeros(0)
+        self._grey = self._past = self._correction = nothing
         self._trust: NDArray | None = None  # how well the pictures match, 0..1; None in a new scene
         self._frames_to_look = 0
 
@@ -58,4 +59,4 @@ class Steadier:
 
 @cache
 def _cell_positions(shape: tuple[int, ...]) -> NDArray:
-    return np.dstack(np.indices(shape, np.float32)[::-1])
+    return np.dstack(list(np.indices(shape, np.float32)[::-1]))

@@ -1,5 +1,6 @@
 """The mirror map as other threads use it: a snapshot to read, and edits under one lock."""
 
+import math
 import threading
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from mirror_perception.geometry.mirror_map import Mirror, State
 from mirror_perception.geometry.mirrors_file import Entry, load_mirrors, save_mirrors
 from mirror_perception.geometry.poses import Poses
 from mirror_perception.geometry.sightings import DepthView, ScanView
-from mirror_perception.geometry.tracker import MirrorTracker
+from mirror_perception.geometry.tracker import SUSPECT_S, MirrorTracker
 from mirror_perception.geometry.transforms import IDENTITY, invert
 from mirror_perception.geometry.wall import Wall
 
@@ -25,6 +26,12 @@ class Snapshot:
     mirrors: list[Mirror] = field(default_factory=list)
     walls: list[Wall] = field(default_factory=list)
     odom_from_map: NDArray | None = None
+    suspects: list[Wall] = field(default_factory=list)  # just marked, but too little seen to stand
+    stamp_s: float = -math.inf  # of the last update
+
+    def suspects_at(self, stamp_s: float) -> list[Wall]:
+        """They lapse, since a dead camera could never clear them."""
+        return self.suspects if stamp_s - self.stamp_s < SUSPECT_S else []
 
     def by_state(self) -> tuple[list[NDArray], list[NDArray]]:
         """The corners of the confirmed walls, and of the tentative ones."""
@@ -119,4 +126,7 @@ class KnownMirrors:
     def _publish(self) -> None:
         standing = [replace(mirror) for mirror in self._tracker.map.mirrors if mirror.stands]
         floor_m = self._poses.floor_m()
-        self.snapshot = Snapshot(standing, [mirror.wall(floor_m) for mirror in standing], self._odom_from_map)
+        walls, suspects = (
+            [mirror.wall(floor_m) for mirror in mirrors] for mirrors in (standing, self._tracker.suspects())
+        )
+        self.snapshot = Snapshot(standing, walls, self._odom_from_map, suspects, self._tracker.verified_s)

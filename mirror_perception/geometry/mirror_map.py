@@ -18,6 +18,7 @@ VIEWPOINT_STEP_M, VIEWPOINT_STEP_RAD = 0.05, 0.05
 ROBOT_VOTE_STEP_M = 0.22
 CONFIRM_AT, REFUTE_AT = 3, -2
 EVIDENCE_RANGE = (-4, 5)
+LASTING_S = (0.18, 0.6)  # between two contradictions, for the second to count double
 MIN_OVERLAP = 0.25
 EXPIRY_S = 30.0
 TOO_CLOSE_TO_SEE_M = 1.0
@@ -48,6 +49,7 @@ class Mirror:
     last_viewpoint: NDArray | None = None
     seen_s: float = 0.0
     voted_s: float = -np.inf
+    last_verdict: Verdict = Verdict.UNKNOWN
     driven_m: float = -np.inf  # the odometer when it was last located
     saw_robot_from_m: float = np.inf
     votes: dict[str, int] = field(default_factory=dict)
@@ -74,9 +76,13 @@ class Mirror:
             ):
                 return
             self.saw_robot_from_m = distance_m
-        self.voted_s = stamp_s
+        # So that a slow camera, or a check shared among walls, takes no longer to see a lift door open.
+        lasting = LASTING_S[0] < stamp_s - self.voted_s < LASTING_S[1]
+        again = lasting and verdict is self.last_verdict is Verdict.OPEN
+        change = 1 if verdict.in_favour else -2 if again else -1
+        self.voted_s, self.last_verdict = stamp_s, verdict
         self.votes[verdict.value] = self.votes.get(verdict.value, 0) + 1
-        self.evidence = int(np.clip(self.evidence + (1 if verdict.in_favour else -1), *EVIDENCE_RANGE))
+        self.evidence = int(np.clip(self.evidence + change, *EVIDENCE_RANGE))
         if verdict.in_favour and self.state is State.REFUTED:
             # A true mirror contradicts a plane that was fitted badly from afar.
             self.state, self.evidence = State.TENTATIVE, 0
@@ -138,7 +144,8 @@ class MirrorMap:
             # A sighting that geometry rejects must not drag a good wall along.
             if not mirror.fixed and (verdict.in_favour or mirror.state is not State.CONFIRMED):
                 self._merge(mirror, outline)
-                self._absorb(mirror, matches[1:])
+                if verdict is not Verdict.OPEN:
+                    self._absorb(mirror, matches[1:])
         if mirror.last_viewpoint is None or _is_new(mirror.last_viewpoint, viewpoint):
             mirror.viewpoints, mirror.last_viewpoint = mirror.viewpoints + 1, viewpoint
         mirror.seen_s = stamp_s

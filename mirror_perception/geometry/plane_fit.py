@@ -13,6 +13,7 @@ MIN_INLIERS = 10
 ROUGHNESS_M = 0.012  # frames and tiles stand proud of a wall
 MAX_ANGLE_SIGMA_RAD = 0.2
 LEVEL_WITHIN_M = 0.06
+UPRIGHT_WITHIN_RAD, LEANING_PENALTY = 0.03, 0.3
 UP = np.array([0, 0, 1.0])
 # Fixed draws keep the result repeatable.
 DRAWS = np.random.default_rng(0).random((120, 3))
@@ -83,6 +84,8 @@ def _consensus(view: DepthView, region: NDArray, ring: NDArray) -> Wall | None:
     if len(inside):
         before = normals @ view.points_m[inside].T - offsets > 0.05 + 2 * view.noise_m[inside]
         scores -= 0.6 * before.mean(axis=1)
+    if view.level:  # a skirting board and a slice of a side wall lie on some leaning plane
+        scores -= LEANING_PENALTY * (np.abs(normals[:, 2]) > UPRIGHT_WITHIN_RAD)
     usable = (
         (lengths > 1e-6)
         & (inliers >= MIN_INLIERS)
@@ -102,6 +105,7 @@ def _refine(view: DepthView, plane: Wall, cells: NDArray) -> Wall | None:
     sigma_m = ROUGHNESS_M / 2 + view.noise_m[cells]
     depth_m = view.depth_m.ravel()[cells]
     rays = (points - view.origin_m) / depth_m[:, None]
+    lean_sigma_rad = (0.05 if abs(plane.normal[2]) > UPRIGHT_WITHIN_RAD else 0.01) if view.level else 0.5
     for _ in range(2):
         inliers = np.abs(plane.height_above(points)) < 2 * sigma_m
         count = int(inliers.sum())
@@ -112,7 +116,7 @@ def _refine(view: DepthView, plane: Wall, cells: NDArray) -> Wall | None:
         weights = (depth_m * distance_m / sigma_m)[inliers] * min(1.0, 40 / count) ** 0.5
         design = rays[inliers] * weights[:, None]
         information = design.T @ design + 1e-6 * np.eye(3)
-        information[2, 2] += (distance_m / (0.05 if view.level else 0.5)) ** 2  # mirrors are upright
+        information[2, 2] += (distance_m / lean_sigma_rad) ** 2  # mirrors are upright
         covariance = np.linalg.inv(information)
         terms = covariance @ design.T @ (weights / depth_m[inliers])
         length = float(np.linalg.norm(terms))

@@ -85,7 +85,7 @@ def verify(
     robot_seen = shows_robot(refined, view) if isinstance(view, DepthView) else None
     bearable = max(MIN_EVIDENCE, support)
     if trusted:
-        bearable = np.inf if robot_seen else max(2.5 * bearable, 0.1 * len(matched))
+        bearable = np.inf if robot_seen else max(1.5 * bearable, 0.07 * len(matched))
     if robot_seen is False or against > bearable:
         return Verdict.OPEN, outlined
     if (support >= MIN_EVIDENCE or robot_seen) and against <= 2 + 0.2 * support:

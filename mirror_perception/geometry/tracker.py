@@ -17,6 +17,8 @@ from mirror_perception.geometry.wall import Wall, inverse_depth_terms
 
 DEPTH_VIEWS, SCAN_VIEWS = 10, 3
 VERIFY_EVERY_S = 0.09  # consecutive frames share their mistakes, so more checks add no evidence
+SUSPECT_S = 2.0
+SAME_PLANE_M = 0.05
 RECHECK_WITHIN_M = 5.0
 NEARBY_WALLS = 6
 HIDDEN_WITHIN = 0.75  # of a known mirror's depth: a surround so near belongs to something before it
@@ -29,7 +31,7 @@ class MirrorTracker:
         self.map = MirrorMap()
         self._depth_memory, self._scan_memory = LocalMemory(DEPTH_VIEWS), LocalMemory(SCAN_VIEWS)
         self._position_m: NDArray | None = None
-        self._verified_s = -np.inf
+        self.verified_s = -np.inf
         self._verified: list[Candidate] = []
         self._checked_s: dict[int, float] = {}
 
@@ -38,9 +40,9 @@ class MirrorTracker:
     ) -> list[Candidate]:
         """Returns the frame's candidates, with the map's word where it knows better."""
         self._advance(view.origin_m, stamp_s)
-        if 0 <= stamp_s - self._verified_s < VERIFY_EVERY_S:
+        if 0 <= stamp_s - self.verified_s < VERIFY_EVERY_S:
             return [self._informed(found, view) for found in examine(view, suspected, None, self._verified)]
-        self._verified_s = stamp_s
+        self.verified_s = stamp_s
         around = self._surroundings([view, scan] if scan else [view])
         candidates = self._verified = examine(view, suspected, around)
         seen = [self._record(found, view, around, stamp_s) for found in candidates]
@@ -48,6 +50,11 @@ class MirrorTracker:
         self._recheck(around, stamp_s, seen)
         self._remember(view, scan, candidates, stamp_s)
         return candidates
+
+    def suspects(self) -> list[Mirror]:
+        """Those that lack only viewpoints, so that the robot cannot drive far while one hides anything."""
+        recent = (mirror for mirror in self.map.mirrors if self.verified_s - mirror.seen_s < SUSPECT_S)
+        return [mirror for mirror in recent if mirror.evidence >= 0 and not mirror.stands]
 
     def _advance(self, position_m: NDArray, stamp_s: float) -> None:
         if self._position_m is not None:
@@ -80,6 +87,8 @@ class MirrorTracker:
             return None
         if verdict is Verdict.OPEN and matches and matches[0].state is State.CONFIRMED:
             verdict = verify(outline.wall, outline.lower_edge_seen, around, trusted=True)[0]
+        elif verdict is Verdict.OPEN and matches and _misfitted(outline.wall, matches[0], around):
+            return None
         mirror = self.map.observe(outline, verdict, view.world_from_sensor, stamp_s)
         mirror.framed |= candidate.framed
         return mirror
@@ -152,6 +161,13 @@ def _hidden(sighting: Sighting, walls: list[Wall]) -> NDArray:
     for wall in walls:
         hidden |= wall.hides(sighting.origin_m, sighting.points_m)
     return hidden
+
+
+def _misfitted(contradicted: Wall, known: Mirror, around: Surroundings) -> bool:
+    """Whether the map has another plane for the same glass, and that one is not contradicted."""
+    if known.evidence < 0 or np.abs(known.glass.height_above(contradicted.corners_m)).max() < SAME_PLANE_M:
+        return False
+    return verify(known.glass, known.lower_edge_seen, around)[0] is not Verdict.OPEN
 
 
 def _mappable(wall: Wall) -> bool:
