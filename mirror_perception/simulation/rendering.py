@@ -31,7 +31,8 @@ def render(room: Room, camera: Camera, world_from_camera: NDArray, robot: Materi
         "integrator": {"type": "path", "max_depth": 5, "rr_depth": 4},
         "sensor": _sensor(camera, world_from_camera),
     }
-    scene |= {f"box{index}": _shape(box) for index, box in enumerate(boxes)}
+    for index, box in enumerate(boxes):
+        scene |= _shapes(box, f"box{index}")
     scene |= {f"lamp{index}": _lamp(lamp_m) for index, lamp_m in enumerate(room.lamps_m)}
     radiance = np.array(mi.render(mi.load_dict(scene), spp=samples))
     return View(_develop(radiance), *look(boxes, camera, world_from_camera))
@@ -59,7 +60,7 @@ def _lamp(position_m: NDArray) -> dict[str, Any]:
     return {"type": "point", "position": position_m.tolist(), "intensity": _rgb(np.full(3, 4.0))}
 
 
-def _shape(box: Box) -> Any:
+def _shapes(box: Box, name: str) -> dict[str, Any]:
     material = box.material
     colour = _rgb(np.minimum(material.colour, 0.95), material.repeats)
     if material.mirror:
@@ -68,37 +69,19 @@ def _shape(box: Box) -> Any:
         bsdf = {"type": "plastic", "diffuse_reflectance": colour}
     else:
         bsdf = {"type": "diffuse", "reflectance": colour}
-    if box.rounded:
-        return _ellipsoid(box, bsdf)
-    return {
-        "type": "cube",
-        "to_world": mi.ScalarTransform4f(box.world_from_unit),
-        "bsdf": bsdf,
-        **_glow(material),
-    }
+    to_world = mi.ScalarTransform4f(box.world_from_unit)
+    if box.rounded:  # a sphere cannot be stretched, but an instance of one can
+        return {
+            f"{name}_ball": {"type": "shapegroup", "ball": {"type": "sphere", "bsdf": bsdf}},
+            name: {"type": "instance", "to_world": to_world, "group": {"type": "ref", "id": f"{name}_ball"}},
+        }
+    return {name: {"type": "cube", "to_world": to_world, "bsdf": bsdf, **_glow(material)}}
 
 
 def _glow(material: Material) -> dict[str, Any]:
     if not material.glow:
         return {}
     return {"emitter": {"type": "area", "radiance": _rgb(material.colour * material.glow)}}
-
-
-def _ellipsoid(box: Box, bsdf: dict[str, Any], steps: int = 13) -> Any:
-    """A mesh, because Mitsuba's sphere cannot be stretched."""
-    polar, azimuth = np.meshgrid(np.linspace(0, np.pi, steps), np.linspace(0, 2 * np.pi, steps))
-    ring = np.sin(polar)
-    unit = np.dstack([ring * np.cos(azimuth), ring * np.sin(azimuth), np.cos(polar), ring * 0 + 1])
-    corners = np.arange(steps**2).reshape(steps, steps)[:-1, :-1].reshape(-1, 1)
-    faces = corners + np.array([0, 1, steps, 1, steps + 1, steps])
-    properties = mi.Properties()
-    properties["bsdf"] = mi.load_dict(bsdf)
-    mesh = mi.Mesh("ellipsoid", steps**2, faces.size // 3, props=properties)
-    buffers = mi.traverse(mesh)
-    buffers["vertex_positions"] = (unit @ box.world_from_unit.T)[..., :3].ravel()
-    buffers["faces"] = faces.ravel()
-    buffers.update()
-    return mesh
 
 
 def _rgb(colour: NDArray, repeats: tuple[float, float] = (1, 1)) -> dict[str, Any]:
