@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# The ROS wheels have no build for a later Python than this.
+PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 DATA ?= ../shared/data
 INTERIORS ?= ../interiors
 BIN := .venv/bin
