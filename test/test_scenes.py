@@ -66,6 +66,20 @@ def test_frameless_gym_wall():
     )  # all that was in view
 
 
+def test_a_wall_sized_mirror_seen_obliquely_stands_upright():
+    rig = Rig(mirror_room(-2.5, 2.5, 0.1, 2.5)).drive(straight((2.6, 1.6), (1.7, 0.85), WEST + 0.7, 0.1))
+    assert rig.walls
+    assert all(abs(wall.centre_m[0]) < 0.08 and wall.normal[0] > 0.998 for wall in rig.walls)
+
+
+def test_a_slow_camera_sees_a_mirror_go_within_a_second():
+    lift = [*furnished_room(DOOR), *next_room(1.5)]
+    rig = Rig(over_door(lift)).drive(APPROACH[6:16])
+    assert rig.confirmed
+    rig.scene = lift
+    assert not rig.drive([APPROACH[15]] * 4, period_s=0.25).walls
+
+
 def test_mirrored_column():
     scene = [*furnished_room(), box((1.5, -0.3, 0), (2.0, 0.3, 2.5)), pane(-0.3, 0.3, 0, 2.5, 2.002)]
     rig = Rig(scene).drive(straight((4.3, 0.0), (3.0, 0.05), step_m=0.08))
