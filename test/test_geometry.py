@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mirror_perception.detection.detector import Detection
 from mirror_perception.geometry.camera import Camera
 from mirror_perception.geometry.costmap_points import obstacle_points
 from mirror_perception.geometry.depth_correction import DepthCorrection
@@ -15,6 +16,7 @@ from mirror_perception.geometry.regions import Outline
 from mirror_perception.geometry.scan_correction import cut_scan
 from mirror_perception.geometry.transforms import IDENTITY, TransformTree, move, to_matrix
 from mirror_perception.geometry.wall import Wall
+from mirror_perception.pipeline import check_with_depth
 from mirror_perception.simulation.sensors import camera_pose
 
 seeds = st.integers(0, 10**6).map(np.random.default_rng)
@@ -138,3 +140,18 @@ def test_a_refuted_mirror_stands_again_once_it_is_seen_to_reflect():
         mirror = mirrors.observe(outline, verdict, camera_pose(np.array([3 - step / 2, 0, 1]), np.pi), step)
         states.append(mirror.stands)
     assert states == [False, False, False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("side", "holes", "kept"), [(12, False, True), (12, True, False), (40, False, False)]
+)
+def test_flat_depth_erases_a_mask_unless_hole_filling_could_have_hidden_it(side, holes, kept):
+    camera = Camera.from_field_of_view(160, 120, 70)
+    probability, depth_m = np.zeros(camera.shape, np.float32), np.full(camera.shape, 2, np.float32)
+    probability[40 : 40 + side, 60 : 60 + side] = 1
+    if holes:
+        depth_m[:10, :10] = np.nan
+    rgb = np.zeros((*camera.shape, 3), np.uint8)
+    assert (
+        check_with_depth(Detection(probability, camera.shape, 0.5), rgb, depth_m, camera).mask.any() == kept
+    )

@@ -7,6 +7,7 @@ from mirror_perception.detection.resampling import shrink
 from mirror_perception.geometry.depth_correction import DepthCorrection
 from mirror_perception.geometry.frames import ColourFrame, DepthFrame, Header
 from mirror_perception.geometry.scan_correction import cut_scan
+from mirror_perception.geometry.scan_symmetry import mirrored_beams
 from mirror_perception.messages import writing
 from mirror_perception.messages.colour import decode_colour
 from mirror_perception.messages.sensors import read_transforms
@@ -81,5 +82,7 @@ def corrections(scene: Workload, mirrors: int, repeats: int) -> dict[str, dict[s
     return {
         f"depth_filtered_{mirrors}_mirrors": timed(lambda: correction().filtered(), repeats),
         f"depth_filled_{mirrors}_mirrors": timed(lambda: correction().filled(), repeats),
-        f"scan_{mirrors}_mirrors": timed(lambda: cut_scan(scene.scan, walls, lidar_pose), repeats),
+        f"scan_{mirrors}_mirrors": timed(
+            lambda: (cut_scan(scene.scan, walls, lidar_pose), mirrored_beams(scene.scan)), repeats
+        ),
     }

@@ -19,7 +19,7 @@ def doubtful_window(logits: NDArray) -> tuple[slice, slice] | None:
     if probability.max() < WORTH_A_LOOK:
         return None
     _, labels, boxes, _ = cv2.connectedComponentsWithStats((probability > FAINT).view(np.uint8))
-    doubt = np.bincount(labels.ravel(), (probability * (1 - probability)).ravel())
+    doubt = np.bincount(labels.astype(np.intp).ravel(), (probability * (1 - probability)).ravel())
     label = 1 + int(doubt[1:].argmax())
     region = probability[labels == label]
     if region.max() < WORTH_A_LOOK or doubt[label] < MIN_DOUBT * region.sum():

@@ -35,7 +35,7 @@ class Scores:
         if truth.any():
             figures = mirror_frame_scores(mask, detection.confidence, truth)
         else:
-            figures = {"false_alarm_rate": mask.mean() > FALSE_ALARM_AREA}
+            figures = {"false_alarm_rate": float(mask.mean() > FALSE_ALARM_AREA)}
         for name, value in figures.items():
             self._per_frame[name].append(float(value))
 

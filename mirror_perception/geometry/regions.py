@@ -16,6 +16,7 @@ MAX_EXTENT_M = 15.0
 RECESS_M = 0.15
 FLAT_SHARE = 0.12
 FRAMED_SHARE = 0.72
+BRIDGED_SHARE = 0.015  # of the view: hole filling smooths over a mirror this small
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Relief:
     def is_flat(self, region: NDArray) -> bool:
         """A picture or a screen: measured nearly everywhere, and hardly anywhere behind its plane."""
         cells, measured = np.count_nonzero(region), np.count_nonzero(region & self.valid)
+        if cells < BRIDGED_SHARE * region.size and self.valid.all():
+            return False
         unoccluded = np.count_nonzero(region & self.valid & ~self.before)
         behind = np.count_nonzero(region & self.deep)
         return bool(
@@ -62,12 +65,10 @@ class Relief:
         """Adds the rest of the opening that the region is part of, if the plane encloses it."""
         square = np.ones((3, 3), np.uint8)
         closed = cv2.morphologyEx(self.deep.view(np.uint8), cv2.MORPH_CLOSE, square)
-        count, labels = cv2.connectedComponents(
-            cv2.morphologyEx(closed, cv2.MORPH_OPEN, square), connectivity=4
-        )
-        covered = np.bincount(labels[region], minlength=count) / np.maximum(
-            np.bincount(labels.ravel(), minlength=count), 1
-        )
+        opened = cv2.morphologyEx(closed, cv2.MORPH_OPEN, square)
+        labels: NDArray = cv2.connectedComponents(opened, connectivity=4)[1]
+        cells = np.bincount(labels.ravel())
+        covered = np.bincount(labels[region], minlength=len(cells)) / np.maximum(cells, 1)
         for label in np.flatnonzero(covered[1:] > 0.2)[:4] + 1:
             if self.frames(opening := labels == label):
                 region = region | opening

@@ -146,7 +146,7 @@ class Bay:
             self.cabinet(0.02, 0.0)
 
     def window(self) -> None:
-        bottom, half = self.rng.choice([0.15, 0.8, 1.0]), self.rng.uniform(0.35, 0.7)
+        bottom, half = float(self.rng.choice([0.15, 0.8, 1.0])), self.rng.uniform(0.35, 0.7)
         self.panel(half, bottom, 2.1, materials.daylight(self.rng), framed=True)
         self.put((0.02, -0.02, bottom), (0.04, 0.02, 2.1), self.trim)
 
@@ -243,7 +243,7 @@ def random_room(rng: Generator, main_feature: str, neighbour: str | None = None,
         for index in range(bays):
             along = ((index + 0.5) / bays - 0.5) * length
             origin = (world_from_wall @ [-size[side % 2] / 2, along, 0, 1])[:3]
-            feature = rng.choice(list(shares), p=list(shares.values()))
+            feature = str(rng.choice(list(shares), p=list(shares.values())))
             if (side, index) == (0, bays // 2):
                 feature, room.main_feature_m = main_feature, origin
             elif neighbour and (side, index) == (0, bays // 2 - 1):

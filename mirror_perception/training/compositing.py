@@ -60,7 +60,7 @@ def _paste(
         ((UNIT_SQUARE + 0.5) * PANEL).astype(np.float32), (corners * [width, height]).astype(np.float32)
     )
     rim = np.minimum(rng.uniform(0.002, 0.025) * (rng.random() < 0.75) / size + 0.008, 0.2)
-    power = rng.choice([2, 6, 100], p=[0.2, 0.1, 0.7]) if size[1] < 0.55 else 100
+    power = int(rng.choice([2, 6, 100], p=[0.2, 0.1, 0.7])) if size[1] < 0.55 else 100
     outer, glass = _superellipse(np.ones(2), power), _superellipse(1 - 2 * rim, power)
     frame = _to_srgb(materials.furniture(rng)) * rgb.mean() / 160
     face, frame = (

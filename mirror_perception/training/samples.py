@@ -79,7 +79,7 @@ class Examples(torch.utils.data.Dataset):
         if with_memory:
             # A still becomes a clip by moving the window; the older view is often the wider one.
             views = (
-                view.moved(rng, rng.choice([0.005, 0.03, 0.1])),
+                view.moved(rng, float(rng.choice([0.005, 0.03, 0.1]))),
                 view.moved(rng, 0.15, rng.uniform(0.9, 2)),
             )
             # Neighbours in a sparse clip are far apart, so the frame itself often plays "previous".
