@@ -23,7 +23,7 @@ test: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 # Retrains the shipped model. Run it again to resume.
 weights: .venv/.test $(SETS)/photos_train $(SETS)/clips_train $(SETS)/rooms_train $(SETS)/interiors_train \

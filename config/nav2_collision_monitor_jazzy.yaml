@@ -14,7 +14,7 @@ collision_monitor:
     observation_sources: [scan, mirrors, heartbeat]
     scan:
       type: scan
-      topic: /mirror/scan
+      topic: /scan  # raw, so that nothing is withheld from it
     mirrors:
       type: pointcloud
       topic: /mirror/obstacles

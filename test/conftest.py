@@ -11,11 +11,19 @@ from mirror_perception.pipeline import load_detector
 from mirror_perception.settings import Settings
 
 ROOT = Path(__file__).parent.parent
+OVER_DDS = ("test_node", "test_packaging")
 
 os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=str(20 + os.getpid() % 80))
 os.environ.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))  # outlives the private cache
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """In parallel, a file stays on one worker, and so do all that use DDS, whose domains could clash."""
+    for item in items if config.pluginmanager.hasplugin("xdist") else ():
+        item.add_marker(pytest.mark.xdist_group("dds" if item.path.stem in OVER_DDS else item.path.stem))
 
 
 @pytest.fixture(scope="session", autouse=True)
