@@ -147,14 +147,15 @@ def test_foreign_and_future_files_are_named(backend, tmp_path):
             load_engine(path, backend)
 
 
-def test_running_a_model_needs_no_torch_and_no_network(empty_cache):
+@pytest.mark.skipif(has_gpu(), reason="TensorRT works here")
+def test_running_a_model_loads_no_other_runtime_and_needs_no_network(empty_cache):
     script = """
 import sys
 calls = []
 watched = ("socket.connect", "socket.getaddrinfo", "os.fork")
 sys.addaudithook(lambda event, _: event in watched and calls.append(event))
 from mirror_perception.pipeline import Settings, load_detector
-load_detector(Settings(backend="openvino"))
-print(calls, [name for name in ("torch", "onnx", "openvino_telemetry") if sys.modules.get(name)])
+load_detector(Settings())
+print(calls, [name for name in ("torch", "onnx", "tensorrt_rtx", "openvino_telemetry") if sys.modules.get(name)])
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[] []\n"

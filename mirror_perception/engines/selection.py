@@ -36,6 +36,9 @@ def _first_that_works(backend: Backend, attempt: Callable[[ModuleType], Any]) ->
     reasons = []
     for name in FASTEST_FIRST if backend == "auto" else (backend,):
         try:
+            if backend == "auto" and name == "tensorrt":
+                # First, since TensorRT's library would hold 80 MB on a computer that cannot use it.
+                importlib.import_module("mirror_perception.engines.cuda").device_name()
             result = attempt(importlib.import_module(f"mirror_perception.engines.{name}_engine"))
         except ImportError as error:
             reasons.append(f"{name}: {missing_dependency(error)}")

@@ -21,7 +21,7 @@ WALLS_A_SIDE, MIN_WALL_BEAMS = 4, 5
 GLASS_WITHIN_M = (0.25, 4.0)
 TOLERANCE_M = 0.06
 ROBOT_RADIUS_M = 0.55
-JAMB_BEAMS = 14
+JAMB_BEAMS, MIN_JAMB_BEAMS = 14, 3
 MIN_MATCHES = 8
 ALWAYS_KEPT_M = 1.0  # a person beside an empty corridor's far wall can pose as the robot's image
 SIDES = np.array([[1], [-1j], [-1], [1j]], np.complex64)
@@ -34,11 +34,8 @@ def mirrored_beams(scan: Scan) -> NDArray:
         return np.zeros(len(scan.ranges_m), bool)
     sweep = _Sweep(scan, stride)
     mirrored = np.zeros(len(sweep.ranges_m), bool)
-    for side in range(len(SIDES)):
-        # Glass stands halfway between a wall behind the robot and its image.
-        for image_m, wall_m in product(sweep.walls_m[side], sweep.walls_m[side - 2]):
-            if GLASS_WITHIN_M[0] < (glass_m := (image_m - wall_m) / 2) < GLASS_WITHIN_M[1]:
-                mirrored[_Trial(sweep, side, glass_m).mirrored()] = True
+    for trial in _trials(sweep):
+        mirrored |= trial.mirrored()
     return mirrored.repeat(stride)[: len(scan.ranges_m)] & (scan.ranges_m > ALWAYS_KEPT_M)
 
 
@@ -73,24 +70,23 @@ class _Trial:
     sweep: _Sweep
     side: int
     glass_m: float
+    flush: NDArray  # the beams on a wall in the glass's plane
+    echo: NDArray  # those that end where the robot's image should be
 
     def mirrored(self) -> NDArray:
-        """Any empty room is symmetric, so a wall beside the glass or the robot's image must place it."""
-        sweep, side, glass_m = self.sweep, self.side, self.glass_m
+        sweep, side, glass_m, flush = self.sweep, self.side, self.glass_m, self.flush
         points, found = sweep.points[side], np.zeros(len(sweep.ranges_m), bool)
         behind_m = points.real - glass_m
         beyond = behind_m > 2 * TOLERANCE_M
-        flush = sweep.facing[side] & (np.abs(behind_m) < TOLERANCE_M)
         robot = self._robot(beyond)
-        if robot is None and np.count_nonzero(flush) < 3:
+        if robot is None and np.count_nonzero(flush) < MIN_JAMB_BEAMS:
             return found
         matched, floating, missing = self._compare(behind_m)
         rays = sweep.rays[side]
         ahead, order = rays.real.argmax(), np.roll(np.arange(len(rays)), -rays.real.argmin())
         through = beyond | (sweep.silent & (rays.real > 0.1))
-        for start, stop in np.flatnonzero(np.diff(through[order], prepend=False, append=False)).reshape(
-            -1, 2
-        ):
+        edges = np.flatnonzero(np.diff(through[order], prepend=False, append=False))
+        for start, stop in edges.reshape(-1, 2).tolist():
             if stop - start < MIN_MATCHES:
                 continue
             gap = order[start:stop]
@@ -99,18 +95,16 @@ class _Trial:
             if np.count_nonzero((floating | missing)[gap]) > 1 + 0.02 * len(gap):
                 continue
             jambs = order[max(0, start - JAMB_BEAMS) : start], order[stop : stop + JAMB_BEAMS]
-            in_a_wall = any(np.count_nonzero(flush[jamb]) >= 3 for jamb in jambs)
+            in_a_wall = any(np.count_nonzero(flush[jamb]) >= MIN_JAMB_BEAMS for jamb in jambs)
             found[gap] = robot is not None if ahead in gap[2:-2] else in_a_wall
         return found & ~floating if robot is None else found & ~floating & ~robot
 
     def _robot(self, beyond: NDArray) -> NDArray | None:
         """The beams on a small object that stands alone where the robot's image should."""
-        offsets = self.sweep.points[self.side] - 2 * self.glass_m
-        there = (
-            beyond & (np.abs(offsets.imag) < 0.08 + 0.04 * self.glass_m) & (np.abs(offsets.real + 0.15) < 0.3)
-        )
+        there = beyond & self.echo
         if not there.any():
             return None
+        offsets = self.sweep.points[self.side] - 2 * self.glass_m
         past = offsets.real > 0.25
         sideways_m = offsets.imag[past] * 2 * self.glass_m / (offsets.real[past] + 2 * self.glass_m)
         beside = sideways_m[np.abs(sideways_m) < 0.5]
@@ -129,6 +123,24 @@ class _Trial:
         missing = np.zeros_like(beyond)
         missing[beams[in_free_space & (behind_m < -2 * TOLERANCE_M)]] = True
         return matched, beyond & in_free_space & (range_m > ROBOT_RADIUS_M), missing
+
+
+def _trials(sweep: _Sweep) -> list[_Trial]:
+    """Any empty room is symmetric, so a wall beside the glass or the robot's image must place it."""
+    places = [
+        (side, glass_m)
+        for side in range(len(SIDES))
+        for image_m, wall_m in product(sweep.walls_m[side], sweep.walls_m[side - 2])
+        # Glass stands halfway between a wall behind the robot and its image.
+        if GLASS_WITHIN_M[0] < (glass_m := (image_m - wall_m) / 2) < GLASS_WITHIN_M[1]
+    ]
+    sides = [side for side, _ in places]
+    glasses_m = np.array([glass_m for _, glass_m in places], np.float32)[:, None]
+    behind_m, aside_m = sweep.points.real[sides] - glasses_m, np.abs(sweep.points.imag[sides])
+    flush = sweep.facing[sides] & (np.abs(behind_m) < TOLERANCE_M)
+    echo = (aside_m < 0.08 + 0.04 * glasses_m) & (np.abs(behind_m - glasses_m + 0.15) < 0.3)
+    placed = np.flatnonzero(echo.any(axis=1) | (flush.sum(axis=1) >= MIN_JAMB_BEAMS))
+    return [_Trial(sweep, *places[index], flush[index], echo[index]) for index in placed]
 
 
 @lru_cache(maxsize=4)
