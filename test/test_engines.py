@@ -156,6 +156,7 @@ watched = ("socket.connect", "socket.getaddrinfo", "os.fork")
 sys.addaudithook(lambda event, _: event in watched and calls.append(event))
 from mirror_perception.pipeline import Settings, load_detector
 load_detector(Settings())
-print(calls, [name for name in ("torch", "onnx", "tensorrt_rtx", "openvino_telemetry") if sys.modules.get(name)])
+others = "torch", "onnx", "tensorrt_rtx", "openvino_telemetry"
+print(calls, [name for name in others if sys.modules.get(name)])
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[] []\n"
