@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import cv2
+import drjit
 import mitsuba as mi
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from mirror_perception.simulation.rooms import Room, robot_boxes
 from mirror_perception.simulation.sensors import look
 
 mi.set_variant("scalar_rgb")
+drjit.set_thread_count(max(2, drjit.thread_count()))  # with one, Mitsuba 3.10 never finishes a picture
 
 
 @dataclass(frozen=True)
