@@ -80,6 +80,14 @@ def test_a_slow_camera_sees_a_mirror_go_within_a_second():
     assert not rig.drive([APPROACH[15]] * 4, period_s=0.25).walls
 
 
+def test_a_post_in_an_opened_lift_does_not_pass_for_the_robot():
+    lift = [*furnished_room(DOOR), *next_room(2.4), box((-1.55, -0.02, 0), (-1.45, 0.18, 1.2))]
+    rig = Rig(over_door(lift)).drive(APPROACH[6:16])
+    assert rig.confirmed
+    rig.scene = lift
+    assert not rig.drive([APPROACH[15]] * 12).walls
+
+
 def test_mirrored_column():
     scene = [*furnished_room(), box((1.5, -0.3, 0), (2.0, 0.3, 2.5)), pane(-0.3, 0.3, 0, 2.5, 2.002)]
     rig = Rig(scene).drive(straight((4.3, 0.0), (3.0, 0.05), step_m=0.08))

@@ -85,7 +85,9 @@ def verify(
     robot_seen = shows_robot(refined, view) if isinstance(view, DepthView) else None
     bearable = max(MIN_EVIDENCE, support)
     if trusted:
-        bearable = np.inf if robot_seen else max(1.5 * bearable, 0.07 * len(matched))
+        # A lift can hold something where the robot's image was. Only a lidar tells that from a person behind.
+        share = 0.07 if not robot_seen else 0.14 if len(around.now) > 1 else 1
+        bearable = max(1.5 * bearable, share * len(matched))
     if robot_seen is False or against > bearable:
         return Verdict.OPEN, outlined
     if (support >= MIN_EVIDENCE or robot_seen) and against <= 2 + 0.2 * support:
