@@ -22,7 +22,7 @@ from mirror_perception.training.loop import Trainer
 from mirror_perception.training.processes import joined
 from mirror_perception.training.recipe import Recipe
 
-STEPS = 500
+STEPS = 300
 ADAPTED_BLOCKS = (3, 5, 7)
 RANK = 32
 
