@@ -147,7 +147,6 @@ def test_foreign_and_future_files_are_named(backend, tmp_path):
             load_engine(path, backend)
 
 
-@pytest.mark.skipif(has_gpu(), reason="TensorRT works here")
 def test_running_a_model_loads_no_other_runtime_and_needs_no_network(empty_cache):
     script = """
 import sys
@@ -155,8 +154,9 @@ calls = []
 watched = ("socket.connect", "socket.getaddrinfo", "os.fork")
 sys.addaudithook(lambda event, _: event in watched and calls.append(event))
 from mirror_perception.pipeline import Settings, load_detector
-load_detector(Settings())
+load_detector(Settings(backend=sys.argv[1]))
 others = "torch", "onnx", "tensorrt_rtx", "openvino_telemetry"
 print(calls, [name for name in others if sys.modules.get(name)])
 """
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[] []\n"
+    command = [sys.executable, "-c", script, "openvino" if has_gpu() else "auto"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "[] []\n"

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mirror_perception.geometry.frames import Scan
+from mirror_perception.geometry.reflection import ROBOT_RADIUS_M
 
 STEP_RAD = 0.012  # finer scans are thinned to this or a little less
 CHORD_BEAMS = 4  # to each side
@@ -20,7 +21,6 @@ SQUARE_WITHIN = 0.35  # the tangent of a surface's angle to the glass
 WALLS_A_SIDE, MIN_WALL_BEAMS = 4, 5
 GLASS_WITHIN_M = (0.25, 4.0)
 TOLERANCE_M = 0.06
-ROBOT_RADIUS_M = 0.55
 JAMB_BEAMS, MIN_JAMB_BEAMS = 14, 3
 MIN_MATCHES = 8
 ALWAYS_KEPT_M = 1.0  # a person beside an empty corridor's far wall can pose as the robot's image
@@ -81,7 +81,7 @@ class _Trial:
         robot = self._robot(beyond)
         if robot is None and np.count_nonzero(flush) < MIN_JAMB_BEAMS:
             return found
-        matched, floating, missing = self._compare(behind_m)
+        matched, floating, missing = self._compare(behind_m, beyond)
         rays = sweep.rays[side]
         ahead, order = rays.real.argmax(), np.roll(np.arange(len(rays)), -rays.real.argmin())
         through = beyond | (sweep.silent & (rays.real > 0.1))
@@ -110,14 +110,13 @@ class _Trial:
         beside = sideways_m[np.abs(sideways_m) < 0.5]
         return there if (beside > 0).any() and (beside < 0).any() else None
 
-    def _compare(self, behind_m: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    def _compare(self, behind_m: NDArray, beyond: NDArray) -> tuple[NDArray, NDArray, NDArray]:
         """Beams that show a real wall's image, that show something unreal, and that pass a missing image."""
         sweep, side = self.sweep, self.side
         images = sweep.points[side] - 2 * behind_m
         range_m, beams = np.abs(images), sweep.beams_to(images, side)
         tolerance_m = TOLERANCE_M + 0.015 * range_m
         in_free_space = sweep.nearest_m[beams] - range_m > 2 * tolerance_m
-        beyond = behind_m > 2 * TOLERANCE_M
         walls_m = np.append(np.where(sweep.facing[side - 2], sweep.points[side].real, np.nan), np.nan)
         matched = beyond & sweep.facing[side] & (np.abs(walls_m[beams] - images.real) < tolerance_m)
         missing = np.zeros_like(beyond)
