@@ -19,7 +19,7 @@ from mirror_perception.geometry.observation import Observation, revise, suspecte
 from mirror_perception.geometry.poses import Poses
 from mirror_perception.geometry.reflection import Surroundings
 from mirror_perception.geometry.scan_correction import cut_scan
-from mirror_perception.geometry.scan_symmetry import mirrored_beams
+from mirror_perception.geometry.scan_suspects import ScanSuspects
 from mirror_perception.geometry.sightings import DepthView, ScanView
 from mirror_perception.geometry.transforms import IDENTITY
 from mirror_perception.geometry.wall import Wall
@@ -42,6 +42,7 @@ class Pipeline:
         self.mirrors = KnownMirrors(
             self.poses, Path(settings.mirrors_file).expanduser() if settings.mirrors_file else None
         )
+        self._scan_suspects = ScanSuspects()
 
     def locate(
         self,
@@ -85,11 +86,12 @@ class Pipeline:
         """Beams end on known glass. Those through what may be glass become NaN, which maps nothing."""
         walls, pose = self.walls_around(scan.header, seen)
         ranges_m = cut_scan(scan, walls, pose)
-        doubtful = mirrored_beams(scan)
+        odom_from_scan, walled = self.poses.odom_from(scan.header), ranges_m < scan.ranges_m
+        doubtful = self._scan_suspects.beams(scan, walled, odom_from_scan)
         suspects = self.mirrors.snapshot.suspects_at(scan.header.stamp_s)
-        if suspects and self.poses.odom_from(scan.header) is not None:
-            doubtful |= cut_scan(scan, suspects, pose) < scan.ranges_m
-        ranges_m[doubtful & (ranges_m == scan.ranges_m)] = np.nan
+        if suspects and odom_from_scan is not None:
+            doubtful |= (cut_scan(scan, suspects, pose) < scan.ranges_m) & ~walled
+        ranges_m[doubtful] = np.nan
         return ranges_m
 
     def walls_around(self, sensor: Header, seen: Observation | None) -> tuple[list[Wall], NDArray]:

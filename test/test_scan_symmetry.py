@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rig import PAINT, Rig, box, furnished_room, pane
 
 from mirror_perception.geometry.frames import Header, Scan
-from mirror_perception.geometry.scan_symmetry import ALWAYS_KEPT_M, mirrored_beams
+from mirror_perception.geometry.scan_suspects import ALWAYS_KEPT_M, ScanSuspects
 from mirror_perception.geometry.transforms import turn
 from mirror_perception.simulation.boxes import cast
 from mirror_perception.simulation.closed_loop.course import Course
@@ -19,6 +19,10 @@ from mirror_perception.simulation.rooms import robot_boxes
 from mirror_perception.simulation.sensors import sweep
 
 MIRROR_ROOM = [*furnished_room(), pane(-0.6, 0.6, 0.05, 1.9, 0.01)]
+
+
+def mirrored_beams(scan, suspects=None, pose=None):
+    return (suspects or ScanSuspects()).beams(scan, np.zeros(len(scan.ranges_m), bool), pose)
 
 
 def scan_at(scene, place):
@@ -47,6 +51,32 @@ def test_beams_through_a_mirror_beside_the_robot_are_found_whichever_way_the_lid
     ):
         assert found[on_glass].mean() > 0.7
         assert found[~on_glass].sum() <= 1
+
+
+def remembered(scene, stamp_s=0.5, walled=False):
+    """After a scan that gives the mirror away: one from a place where that scan alone would not."""
+    suspects, before, after = ScanSuspects(), (1.0, 0.1, 1.5), (0.7, 1.4, 1.2)
+    scan, on_glass = scan_at(MIRROR_ROOM, before)
+    suspects.beams(scan, on_glass & walled, ROBOT.lidar_pose(before))
+    scan, through = scan_at(scene, after)[0], scan_at(MIRROR_ROOM, after)[1]
+    scan = replace(scan, header=Header(round(stamp_s * 1e9), "laser"))
+    assert not mirrored_beams(scan).any()
+    return mirrored_beams(scan, suspects, ROBOT.lidar_pose(after)), through
+
+
+def test_glass_is_remembered_where_one_scan_would_miss_it():
+    found, through = remembered(MIRROR_ROOM)
+    assert found[through].mean() > 0.9 and not found[~through].any()
+
+
+@pytest.mark.parametrize("change", [{"stamp_s": 6}, {"stamp_s": -1}, {"walled": True}])
+def test_glass_is_forgotten_with_time_or_once_it_has_a_wall(change):
+    assert not remembered(MIRROR_ROOM, **change)[0].any()
+
+
+def test_glass_is_forgotten_when_it_shows_what_the_room_does_not_hold():
+    opened = [*furnished_room((-0.6, 0.6)), box((-0.9, -3, 0), (-0.8, 3, 2))]
+    assert not remembered(opened)[0].any()
 
 
 def test_rooms_without_glass_are_seldom_symmetric_by_chance():

@@ -88,6 +88,13 @@ def test_a_post_in_an_opened_lift_does_not_pass_for_the_robot():
     assert not rig.drive([APPROACH[15]] * 12).walls
 
 
+def test_an_unverified_mask_seen_edge_on_raises_no_wall():
+    scene = [*furnished_room(DOOR), *next_room()]
+    rig = Rig(scene, marked=over_door(scene), lidar=False)
+    rig.drive(straight((0.7, -2.3), (0.6, -1.9), 1.9))
+    assert rig.seen.walls and not rig.relay.pipeline.mirrors.all_mirrors
+
+
 def test_mirrored_column():
     scene = [*furnished_room(), box((1.5, -0.3, 0), (2.0, 0.3, 2.5)), pane(-0.3, 0.3, 0, 2.5, 2.002)]
     rig = Rig(scene).drive(straight((4.3, 0.0), (3.0, 0.05), step_m=0.08))

@@ -144,7 +144,7 @@ class MirrorMap:
             # A sighting that geometry rejects must not drag a good wall along.
             if not mirror.fixed and (verdict.in_favour or mirror.state is not State.CONFIRMED):
                 self._merge(mirror, outline)
-                if verdict is not Verdict.OPEN:
+                if verdict.in_favour or (verdict is not Verdict.OPEN and mirror.state is not State.REFUTED):
                     self._absorb(mirror, matches[1:])
         if mirror.last_viewpoint is None or _is_new(mirror.last_viewpoint, viewpoint):
             mirror.viewpoints, mirror.last_viewpoint = mirror.viewpoints + 1, viewpoint

@@ -4,8 +4,8 @@ A scan alone is too little to stand a wall on, but enough to keep a phantom room
 complex numbers in the scan's plane, turned so that the mirror being tried lies across the real axis.
 """
 
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
 import cv2
@@ -23,31 +23,44 @@ GLASS_WITHIN_M = (0.25, 4.0)
 TOLERANCE_M = 0.06
 JAMB_BEAMS, MIN_JAMB_BEAMS = 14, 3
 MIN_MATCHES = 8
-ALWAYS_KEPT_M = 1.0  # a person beside an empty corridor's far wall can pose as the robot's image
+EDGE_M = 0.1  # for drift, and the spacing of the beams that outlined a pane
 SIDES = np.array([[1], [-1j], [-1], [1j]], np.complex64)
 
 
-def mirrored_beams(scan: Scan) -> NDArray:
-    """Mirrors square to the room's walls are found. What the symmetry does not explain is left out."""
+@dataclass(frozen=True)
+class Pane:
+    ends_m: NDArray  # 2, 3
+    found_s: float  # when symmetry last placed it
+    beams: NDArray  # the indices of those that it explains
+
+
+def find_panes(scan: Scan, earlier: Sequence[Pane] = ()) -> list[Pane]:
+    """Glass square to the room's walls. An `earlier` pane, in this scan's frame, stays until contradicted."""
     stride = max(1, int(STEP_RAD / abs(scan.angle_step_rad)))
     if len(scan.ranges_m) < stride * 2 * MIN_MATCHES:
-        return np.zeros(len(scan.ranges_m), bool)
+        return []
     sweep = _Sweep(scan, stride)
-    mirrored = np.zeros(len(sweep.ranges_m), bool)
-    for trial in _trials(sweep):
-        mirrored |= trial.mirrored()
-    return mirrored.repeat(stride)[: len(scan.ranges_m)] & (scan.ranges_m > ALWAYS_KEPT_M)
+    panes = [pane for trial in _trials(sweep) for pane in trial.panes()]
+    explained = np.zeros(len(scan.ranges_m), bool)
+    for pane in panes:
+        explained[pane.beams] = True
+    for old in earlier:
+        if (again := _again(sweep, old)) and np.count_nonzero(~explained[again.beams]) > stride:
+            explained[again.beams] = True
+            panes.append(again)
+    return panes
 
 
 class _Sweep:
     def __init__(self, scan: Scan, stride: int) -> None:
+        self.scan, self.stride = scan, stride
         measured_m, self.step_rad = scan.ranges_m[::stride], stride * scan.angle_step_rad
         self.silent = ~(measured_m < scan.max_range_m) | (measured_m == 0)
         valid = (measured_m > scan.min_range_m) & ~self.silent
         self.ranges_m = np.where(valid, measured_m, np.float32(np.nan))
         nearest_m = cv2.erode(np.where(valid, measured_m, np.float32(np.inf))[None], np.ones((1, 5)))[0]
         self.nearest_m = np.append(np.where(valid, nearest_m, np.nan), np.nan)  # the last is off the scan
-        rays = _rays(self.step_rad, len(valid))
+        rays = (scan.directions[::stride, 0] + 1j * scan.directions[::stride, 1]).astype(np.complex64)
         points = self.ranges_m * rays
         before = points.take(np.arange(len(rays)) - CHORD_BEAMS, mode="wrap")
         chords = points.take(np.arange(len(rays)) + CHORD_BEAMS, mode="wrap") - before
@@ -59,8 +72,25 @@ class _Sweep:
             _walls_m(row[faces]) for row, faces in zip(self.points.real, self.facing, strict=True)
         ]
 
+    def compare(self, side: int, glass_m: float, beyond: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+        """Beams that show a real wall's image, that show something unreal, and that pass a missing image."""
+        behind_m = self.points[side].real - glass_m
+        images = self.points[side] - 2 * behind_m
+        range_m, beams = np.abs(images), self.beams_to(images, side)
+        tolerance_m = TOLERANCE_M + 0.015 * range_m
+        in_free_space = self.nearest_m[beams] - range_m > 2 * tolerance_m
+        walls_m = np.append(np.where(self.facing[side - 2], self.points[side].real, np.nan), np.nan)
+        matched = beyond & self.facing[side] & (np.abs(walls_m[beams] - images.real) < tolerance_m)
+        missing = np.zeros_like(beyond)
+        missing[beams[in_free_space & (behind_m < -2 * TOLERANCE_M)]] = True
+        return matched, beyond & in_free_space & (range_m > ROBOT_RADIUS_M), missing
+
+    def unthinned(self, thinned: NDArray) -> NDArray:
+        beams = (self.stride * thinned[:, None] + np.arange(self.stride)).ravel()
+        return beams[beams < len(self.scan.ranges_m)]
+
     def beams_to(self, points: NDArray, side: int) -> NDArray:
-        swept = np.angle(points / self.turns[side]) / (2 * np.pi) * np.sign(self.step_rad)
+        swept = np.angle(points / self.rays[side, 0]) / (2 * np.pi) * np.sign(self.step_rad)
         beams = np.rint((swept - np.floor(swept)) * (2 * np.pi / abs(self.step_rad)))
         return np.fmin(beams, len(points)).astype(np.intp)
 
@@ -73,15 +103,14 @@ class _Trial:
     flush: NDArray  # the beams on a wall in the glass's plane
     echo: NDArray  # those that end where the robot's image should be
 
-    def mirrored(self) -> NDArray:
-        sweep, side, glass_m, flush = self.sweep, self.side, self.glass_m, self.flush
-        points, found = sweep.points[side], np.zeros(len(sweep.ranges_m), bool)
-        behind_m = points.real - glass_m
-        beyond = behind_m > 2 * TOLERANCE_M
+    def panes(self) -> Iterator[Pane]:
+        sweep, side, flush = self.sweep, self.side, self.flush
+        beyond = sweep.points[side].real - self.glass_m > 2 * TOLERANCE_M
         robot = self._robot(beyond)
         if robot is None and np.count_nonzero(flush) < MIN_JAMB_BEAMS:
-            return found
-        matched, floating, missing = self._compare(behind_m, beyond)
+            return
+        matched, floating, missing = sweep.compare(side, self.glass_m, beyond)
+        kept = floating if robot is None else floating | robot
         rays = sweep.rays[side]
         ahead, order = rays.real.argmax(), np.roll(np.arange(len(rays)), -rays.real.argmin())
         through = beyond | (sweep.silent & (rays.real > 0.1))
@@ -92,12 +121,15 @@ class _Trial:
             gap = order[start:stop]
             if np.count_nonzero(matched[gap]) < MIN_MATCHES:
                 continue
-            if np.count_nonzero((floating | missing)[gap]) > 1 + 0.02 * len(gap):
+            if _contradicted((floating | missing)[gap]):
                 continue
             jambs = order[max(0, start - JAMB_BEAMS) : start], order[stop : stop + JAMB_BEAMS]
             in_a_wall = any(np.count_nonzero(flush[jamb]) >= MIN_JAMB_BEAMS for jamb in jambs)
-            found[gap] = robot is not None if ahead in gap[2:-2] else in_a_wall
-        return found & ~floating if robot is None else found & ~floating & ~robot
+            if robot is not None if ahead in gap[2:-2] else in_a_wall:
+                outer = rays[gap[[0, -1]]]
+                ends = outer * self.glass_m / outer.real / sweep.turns[side]
+                ends_m = np.column_stack([ends.real, ends.imag, [0, 0]])
+                yield Pane(ends_m, sweep.scan.header.stamp_s, sweep.unthinned(gap[~kept[gap]]))
 
     def _robot(self, beyond: NDArray) -> NDArray | None:
         """The beams on a small object that stands alone where the robot's image should."""
@@ -110,18 +142,27 @@ class _Trial:
         beside = sideways_m[np.abs(sideways_m) < 0.5]
         return there if (beside > 0).any() and (beside < 0).any() else None
 
-    def _compare(self, behind_m: NDArray, beyond: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-        """Beams that show a real wall's image, that show something unreal, and that pass a missing image."""
-        sweep, side = self.sweep, self.side
-        images = sweep.points[side] - 2 * behind_m
-        range_m, beams = np.abs(images), sweep.beams_to(images, side)
-        tolerance_m = TOLERANCE_M + 0.015 * range_m
-        in_free_space = sweep.nearest_m[beams] - range_m > 2 * tolerance_m
-        walls_m = np.append(np.where(sweep.facing[side - 2], sweep.points[side].real, np.nan), np.nan)
-        matched = beyond & sweep.facing[side] & (np.abs(walls_m[beams] - images.real) < tolerance_m)
-        missing = np.zeros_like(beyond)
-        missing[beams[in_free_space & (behind_m < -2 * TOLERANCE_M)]] = True
-        return matched, beyond & in_free_space & (range_m > ROBOT_RADIUS_M), missing
+
+def _contradicted(against: NDArray) -> bool:
+    return bool(np.count_nonzero(against) > 1 + 0.02 * len(against))
+
+
+def _again(sweep: _Sweep, pane: Pane) -> Pane | None:
+    ends = sweep.turns * (pane.ends_m[:, 0] + 1j * pane.ends_m[:, 1])
+    along = ends[:, 1] - ends[:, 0]
+    square = (np.abs(along.real) < 0.2 * np.abs(along)) & (ends.real > 0.1).all(axis=1)
+    if not square.any():
+        return None
+    side = int(square.argmax())
+    glass_m, middle_m = float(ends[side].real.mean()), ends[side].imag.mean()
+    rays, beyond = sweep.rays[side], sweep.points[side].real - glass_m > 2 * TOLERANCE_M
+    through = np.abs(glass_m * rays.imag - middle_m * rays.real) < (abs(along[side]) / 2 + EDGE_M) * rays.real
+    gap = through & (beyond | sweep.silent)
+    _, floating, missing = sweep.compare(side, glass_m, beyond)
+    if _contradicted((floating | missing)[gap]):
+        return None
+    echo = np.abs(sweep.points[side] - 2 * glass_m) < ROBOT_RADIUS_M  # or a person who stands there
+    return replace(pane, beams=sweep.unthinned(np.flatnonzero(gap & ~floating & ~echo)))
 
 
 def _trials(sweep: _Sweep) -> list[_Trial]:
@@ -140,11 +181,6 @@ def _trials(sweep: _Sweep) -> list[_Trial]:
     echo = (aside_m < 0.08 + 0.04 * glasses_m) & (np.abs(behind_m - glasses_m + 0.15) < 0.3)
     placed = np.flatnonzero(echo.any(axis=1) | (flush.sum(axis=1) >= MIN_JAMB_BEAMS))
     return [_Trial(sweep, *places[index], flush[index], echo[index]) for index in placed]
-
-
-@lru_cache(maxsize=4)
-def _rays(step_rad: float, count: int) -> NDArray:
-    return np.exp(1j * step_rad * np.arange(count)).astype(np.complex64)
 
 
 def _squaring(chords: NDArray) -> np.complex64:
