@@ -95,6 +95,13 @@ def test_an_unverified_mask_seen_edge_on_raises_no_wall():
     assert rig.seen.walls and not rig.relay.pipeline.mirrors.all_mirrors
 
 
+def test_a_hole_in_the_mask_of_a_mirror_with_little_surround_is_filled():
+    rig = Rig(mirror_room(-2.5, 0.5, 0.05, 2.5))
+    rig.edit_mask = lambda mask: mask & ~np.pad(np.ones((15, 15), bool), ((20, 85), (40, 105)))
+    rig.step((1.5, 0.3, WEST))
+    assert np.reshape(rig.last("mirror_mask").data, rig.truth.shape)[22:33, 42:53].all()
+
+
 def test_mirrored_column():
     scene = [*furnished_room(), box((1.5, -0.3, 0), (2.0, 0.3, 2.5)), pane(-0.3, 0.3, 0, 2.5, 2.002)]
     rig = Rig(scene).drive(straight((4.3, 0.0), (3.0, 0.05), step_m=0.08))

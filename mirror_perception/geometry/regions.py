@@ -62,7 +62,10 @@ class Relief:
         )
 
     def completed(self, region: NDArray) -> NDArray:
-        """Adds the rest of the opening that the region is part of, if the plane encloses it."""
+        """Adds its holes that lie behind the plane, and the rest of an opening that the plane encloses."""
+        outlines = cv2.findContours(region.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        enclosed = cv2.drawContours(np.zeros(region.shape, np.uint8), outlines, -1, (1,), cv2.FILLED)
+        region = region | (enclosed.view(bool) & self.deep)
         square = np.ones((3, 3), np.uint8)
         closed = cv2.morphologyEx(self.deep.view(np.uint8), cv2.MORPH_CLOSE, square)
         opened = cv2.morphologyEx(closed, cv2.MORPH_OPEN, square)
