@@ -256,8 +256,9 @@ def test_bags_from_other_software(name, flags, depth, data, cli, tmp_path):
     assert (result["frames"], result["malformed"], result["topics"].get("depth")) == (1, 0, depth)
 
 
-def test_a_real_clip_scores_as_under_evaluate(data, detector, cli, tmp_path):
-    folder = data / "nyu_video/val/bathroom_0013"
+@pytest.mark.parametrize("name", ["bathroom_0007", "bathroom_0013", "bathroom_0019"])
+def test_a_real_clip_scores_as_under_evaluate(name, data, detector, cli, tmp_path):
+    folder = data / "nyu_video/val" / name
     (clip,) = read_dataset(folder)
     bag = write_frames(tmp_path / "in", (read_rgb(frame.image) for frame in clip))
     result = json.loads(
