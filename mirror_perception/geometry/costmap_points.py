@@ -1,6 +1,6 @@
 """Points that mark walls in a costmap, and rays that take the marks away again."""
 
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +17,18 @@ CLEARING_RANGE_M = 5.0
 CLEARING_S = 2.0
 MAX_TRACES = 20_000
 
+# Weak, since a mirror in view gets a new Wall with every check.
+_POINTS: WeakKeyDictionary[Wall, tuple[tuple[float, float], NDArray]] = WeakKeyDictionary()
+
 
 def obstacle_points(walls: list[Wall], floor_m: float, robot_height_m: float) -> NDArray:
     band_m = round(floor_m + min(LOWEST_POINT_M, robot_height_m / 2), 2), round(floor_m + robot_height_m, 2)
-    return np.concatenate([np.empty((0, 3)), *(_wall_points(wall, *band_m) for wall in walls)])
+    for wall in walls:
+        if wall not in _POINTS or _POINTS[wall][0] != band_m:
+            _POINTS[wall] = band_m, _wall_points(wall, *band_m)
+    return np.concatenate([np.empty((0, 3)), *(_POINTS[wall][1] for wall in walls)])
 
 
-@lru_cache(maxsize=1024)
 def _wall_points(wall: Wall, lowest_m: float, highest_m: float) -> NDArray:
     low_m, high_m = max(wall.corners_m[0, 2], lowest_m), min(wall.corners_m[2, 2], highest_m)
     if low_m > high_m:
