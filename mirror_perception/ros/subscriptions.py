@@ -14,8 +14,9 @@ from rclpy.subscription import SubscriptionEventCallbacks
 from mirror_perception.relay.topics import COMPRESSED_IMAGE, COMPRESSED_SUFFIXES, INPUTS, LATCHED
 from mirror_perception.ros.conversion import message_class
 
-QUEUE_DEPTHS = {"image": 1, "/tf": 400, "/tf_static": 100}
-DEFAULT_QUEUE_DEPTH = 4
+QUEUE_DEPTHS = {"image": 1, "depth": 4, "/tf": 400, "/tf_static": 100}
+# Deeper than a driver's: Fast DDS never frees a resent message that is older than all of a full queue.
+DEFAULT_QUEUE_DEPTH = 32
 COLLECTED = ("/tf", "camera_info", "depth_camera_info")
 
 
@@ -82,7 +83,8 @@ class Subscriptions:
     def _match(
         self, role: str, topic: str, type_name: str, offered: list[QoSProfile]
     ) -> tuple[str, str, QoSProfile]:
-        qos = QoSProfile(depth=QUEUE_DEPTHS.get(role, DEFAULT_QUEUE_DEPTH))
+        depths = {} if type_name == COMPRESSED_IMAGE else QUEUE_DEPTHS
+        qos = QoSProfile(depth=depths.get(role, DEFAULT_QUEUE_DEPTH))
         if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offered):
             qos.reliability = ReliabilityPolicy.BEST_EFFORT
         latching = [offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offered]
