@@ -109,6 +109,36 @@ def test_mirrored_column():
     assert_wall(wall, 2.0, -0.3, 0.3)
 
 
+def wardrobe(x):
+    return [*furnished_room(), box((0, -0.5, 0), (x - 0.002, 0.5, 1.9)), pane(-0.5, 0.5, 0.05, 1.9, x)]
+
+
+def recess(x):
+    cheeks = [box((x - 0.1, y, 0), (-0.1, y + 0.1, 2.5)) for y in (-0.6, 0.5)]
+    return [*furnished_room((-0.5, 0.5)), *cheeks, pane(-0.5, 0.5, 0, 2.5, x)]
+
+
+HEAD_ON = straight((3.2, 0.15), (1.6, 0.05), step_m=0.08)
+AT_A_SLANT = straight((3.0, 1.5), (1.6, 0.8), WEST + 0.46, 0.08)
+
+
+@pytest.mark.parametrize(
+    ("build", "x", "places", "lidar"),
+    [
+        (wardrobe, 0.15, HEAD_ON, True),
+        (wardrobe, 0.3, AT_A_SLANT, True),
+        (wardrobe, 0.6, AT_A_SLANT, False),
+        (recess, -0.25, AT_A_SLANT, True),
+        (recess, -0.4, AT_A_SLANT, False),
+    ],
+)
+def test_glass_that_lies_off_its_wall_keeps_its_mask_and_gets_its_own_plane(build, x, places, lidar):
+    rig = Rig(build(x), lidar=lidar).drive(places)
+    (wall,) = rig.walls
+    assert_wall(wall, x, -0.5, 0.5, tolerance_m=0.2)
+    assert np.reshape(rig.last("mirror_mask").data, rig.truth.shape)[rig.truth].all()
+
+
 def test_beams_under_a_raised_mirror_stay():
     scene = [
         *furnished_room((-0.7, 0.7)),

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from mirror_perception.geometry.other_planes import other_planes
 from mirror_perception.geometry.plane_fit import (
     LEVEL_WITHIN_M,
     RING_CELLS,
-    fit_foot,
     fit_surround,
     grow,
     level_surround_m,
@@ -85,7 +85,7 @@ def _fitted(view: DepthView, candidate: Candidate, real: NDArray, around: Surrou
         return replace(candidate, verdict=Verdict.FLAT) if on_floor.mean() > 0.8 else candidate
     candidate = _in_wall(view, candidate, real, around)
     if around and view.level and candidate.verdict in (Verdict.UNKNOWN, Verdict.OPEN):
-        return _free_standing(view, candidate, real, around) or candidate
+        return _off_surround(view, candidate, real, around) or candidate
     return candidate
 
 
@@ -103,15 +103,15 @@ def _in_wall(view: DepthView, candidate: Candidate, real: NDArray, around: Surro
     return _verified(replace(candidate, completed=completed), relief, around)
 
 
-def _free_standing(
+def _off_surround(
     view: DepthView, candidate: Candidate, real: NDArray, around: Surroundings
 ) -> Candidate | None:
-    plane = fit_foot(view, candidate.region, real)
-    tried = candidate.outline
-    if plane is None or (tried and abs(tried.wall.height_above(plane.centre_m)) < 0.2):
-        return None
-    standing = _verified(replace(candidate, completed=candidate.region), Relief(view, plane), around)
-    return standing if standing.verdict.in_favour else None
+    tried = candidate.outline.wall if candidate.outline else None
+    for guess in other_planes(view, candidate.region, real, tried):
+        found = _verified(replace(candidate, completed=guess.region), Relief(view, guess.plane), around)
+        if found.outline and guess.stands(found.verdict, found.outline.wall, view):
+            return found
+    return None
 
 
 def _verified(candidate: Candidate, relief: Relief, around: Surroundings | None) -> Candidate:

@@ -1,5 +1,7 @@
 """Fits a mirror's plane to the real surfaces that touch its outline."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +10,7 @@ from mirror_perception.geometry.sightings import DepthView, spread
 from mirror_perception.geometry.wall import Wall
 
 RING_CELLS = 3
-SURROUND_CELLS = 14
+SURROUND_CELLS, WIDER_CELLS = 14, 30
 MIN_INLIERS = 10
 ROUGHNESS_M = 0.012  # frames and tiles stand proud of a wall
 MAX_ANGLE_SIGMA_RAD = 0.2
@@ -26,15 +28,22 @@ def grow(cells: NDArray, reach: int) -> NDArray:
 
 def fit_surround(view: DepthView, region: NDArray, real: NDArray) -> Wall | None:
     """The plane of the wall around a region. `real` marks cells with depth and no suspected mirror."""
-    # A gap in a mask is a person before the glass or a missed part of the reflection: never the wall.
-    borders = cv2.findContours(region.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    hull = cv2.convexHull(np.concatenate(borders))
-    outside = real & (cv2.fillConvexPoly(np.zeros(region.shape, np.uint8), hull, (1,)) == 0)
+    outside = real & ~_hull(region)
     plane = _consensus(view, region, np.flatnonzero(grow(region, RING_CELLS) & outside))
     if plane is None:
         return None
     surround = spread(np.flatnonzero(grow(region, SURROUND_CELLS) & outside), 400)
     return _refine(view, plane, surround)
+
+
+def fit_wider_walls(view: DepthView, region: NDArray, real: NDArray) -> Iterator[Wall]:
+    """The two largest planes further from a region, whatever touches it. One may be a wardrobe's side."""
+    band = np.flatnonzero(grow(region, WIDER_CELLS) & ~grow(region, RING_CELLS) & real & ~_hull(region))
+    for _ in range(2):
+        if (wall := _consensus(view, region, band)) is None:
+            return
+        yield wall
+        band = band[np.abs(wall.height_above(view.points_m[band])) > ROUGHNESS_M + 2 * view.noise_m[band]]
 
 
 def level_surround_m(view: DepthView, region: NDArray, real: NDArray) -> float | None:
@@ -60,6 +69,13 @@ def fit_foot(view: DepthView, region: NDArray, real: NDArray) -> Wall | None:
     ).ravel()
     plane = _facing(view, np.append(centre, points[:, 2].mean()), np.array([-direction_y, direction_x, 0.0]))
     return Wall(plane.centre_m, plane.normal, 0, 0, offset_sigma_m=0.1, angle_sigma_rad=0.1)
+
+
+def _hull(region: NDArray) -> NDArray:
+    """A gap in a mask is a person before the glass or a missed part of the reflection: never the wall."""
+    borders = cv2.findContours(region.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    hull = cv2.convexHull(np.concatenate(borders))
+    return cv2.fillConvexPoly(np.zeros(region.shape, np.uint8), hull, (1,)).view(bool)
 
 
 def _consensus(view: DepthView, region: NDArray, ring: NDArray) -> Wall | None:

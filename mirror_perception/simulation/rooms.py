@@ -97,6 +97,24 @@ class Bay:
         bottom, top = rng.uniform(0.02, 0.25), rng.uniform(1.6, 2.3)
         self.panel(half, bottom, top, materials.silver(rng), framed=rng.random() < 0.6)
 
+    def wardrobe(self) -> None:
+        """Its whole front is glass, and stands well before the wall."""
+        rng = self.rng
+        half, depth = min(rng.uniform(0.3, 0.8), self.width_m / 2 - 0.1), rng.uniform(0.12, 0.62)
+        plinth, top = rng.uniform([0.02, 1.8], [0.15, 2.3])
+        self.put((0, -half, 0), (depth, half, top), materials.furniture(rng))
+        self.put((depth, -half, plinth), (depth + 0.004, half, top), materials.silver(rng))
+
+    def alcove(self) -> None:
+        """Glass at the back of a recess, as most lift doors are."""
+        rng = self.rng
+        half, depth = min(rng.uniform(0.4, 0.7), self.width_m / 2 - 0.1), rng.uniform(0.12, 0.4)
+        self._surround(half)
+        self.put((-depth, -half, 2.05), (-WALL_THICKNESS_M, half, 2.07), self.wall)
+        for side in (-half - 0.02, half):
+            self.put((-depth, side, 0), (-WALL_THICKNESS_M, side + 0.02, 2.05), self.wall)
+        self.put((-depth - 0.004, -half, 0.005), (-depth, half, 2.05), materials.silver(rng))
+
     def mirror_wall(self) -> None:
         bottom, top = self.rng.uniform([0.02, 2], [0.3, 2.6])
         half = self.width_m / 2 - 0.004
@@ -202,13 +220,16 @@ class Bay:
         wall = self.wall if rng.random() < 0.5 else materials.paint(rng)
         self._opening(half, depth, trim, wall, rng.choice(FEATURES[3:]))
 
+    def _surround(self, half: float) -> None:
+        self.solid(-self.width_m / 2, -half)
+        self.solid(half, self.width_m / 2)
+        self.solid(-half, half, bottom=2.05)
+
     def _opening(
         self, half: float, depth: float, trim: Material | None, wall: Material, feature: str
     ) -> None:
         bay = self.width_m / 2
-        self.solid(-bay, -half)
-        self.solid(half, bay)
-        self.solid(-half, half, bottom=2.05)
+        self._surround(half)
         if trim:
             for side in (-half - 0.03, half + 0.03):
                 self.put((-0.14, side - 0.04, 0), (0.02, side + 0.04, 2.04), trim)
@@ -220,7 +241,7 @@ class Bay:
         self.room.lamps_m.append(self.to_world((-depth / 2, 0, 2.0)))
 
     def build(self, feature: str) -> None:
-        if feature not in ("doorway", "open_lift", "lift_door"):
+        if feature not in ("doorway", "open_lift", "lift_door", "alcove"):
             self.solid(-self.width_m / 2, self.width_m / 2)
         getattr(self, feature)()
 
