@@ -24,7 +24,6 @@ NEARBY_WALLS = 6
 HIDDEN_WITHIN = 0.75  # of a known mirror's depth: a surround so near belongs to something before it
 MAX_MAPPED_SIGMA_M = 0.25
 MIN_MAPPED_SIDE_M = 0.1
-EDGE_ON_SINE = 0.4
 
 
 class MirrorTracker:
@@ -83,7 +82,7 @@ class MirrorTracker:
         outline, verdict = candidate.outline, candidate.verdict
         if outline is None or not _mappable(outline.wall):
             return None
-        if not verdict.in_favour and _edge_on(outline.wall, view.origin_m):
+        if not verdict.in_favour and outline.wall.is_edge_on(view.origin_m):
             return None
         matches = self.map.match(outline.wall)
         if self._overruling(candidate, view, matches):
@@ -171,11 +170,6 @@ def _misfitted(contradicted: Wall, known: Mirror, around: Surroundings) -> bool:
     if known.evidence < 0 or np.abs(known.glass.height_above(contradicted.corners_m)).max() < SAME_PLANE_M:
         return False
     return verify(known.glass, known.lower_edge_seen, around)[0] is not Verdict.OPEN
-
-
-def _edge_on(wall: Wall, origin_m: NDArray) -> bool:
-    """A jamb and something far beyond it always lie on some plane along the line of sight."""
-    return bool(wall.height_above(origin_m) < EDGE_ON_SINE * np.hypot(*(wall.centre_m - origin_m)[:2]))
 
 
 def _mappable(wall: Wall) -> bool:

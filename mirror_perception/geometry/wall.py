@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from mirror_perception.geometry.transforms import move, turn
 
+EDGE_ON_SINE = 0.4
+
 
 @dataclass(frozen=True, eq=False)
 class Wall:
@@ -54,6 +56,10 @@ class Wall:
         """To the rectangle, as seen from above."""
         along, _, out = self.to_local(point)
         return math.hypot(max(abs(along) - self.width_m / 2, 0), out)
+
+    def is_edge_on(self, origin: NDArray) -> bool:
+        """A jamb and something far beyond it always lie on some plane along the line of sight."""
+        return bool(self.height_above(origin) < EDGE_ON_SINE * np.hypot(*(self.centre_m - origin)[:2]))
 
     def reflect(self, points: NDArray) -> NDArray:
         return points - 2 * self.height_above(points)[..., None] * self.normal
