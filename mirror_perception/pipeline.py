@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 from numpy.typing import NDArray
 
 from mirror_perception.detection.detector import Detection, Detector
@@ -18,7 +17,6 @@ from mirror_perception.geometry.known_mirrors import KnownMirrors
 from mirror_perception.geometry.observation import Observation, revise, suspected_cells
 from mirror_perception.geometry.poses import Poses
 from mirror_perception.geometry.reflection import Surroundings
-from mirror_perception.geometry.scan_correction import cut_scan
 from mirror_perception.geometry.scan_suspects import ScanSuspects
 from mirror_perception.geometry.sightings import DepthView, ScanView
 from mirror_perception.geometry.transforms import IDENTITY
@@ -83,18 +81,13 @@ class Pipeline:
         return correction
 
     def correct_scan(self, scan: Scan, seen: Observation | None) -> NDArray:
-        """Beams end on known glass. Those through what may be glass become NaN, which maps nothing."""
-        walls, pose = self.walls_around(scan.header, seen)
-        ranges_m = cut_scan(scan, walls, pose)
-        odom_from_scan, walled = self.poses.odom_from(scan.header), ranges_m < scan.ranges_m
-        doubtful = self._scan_suspects.beams(scan, walled, odom_from_scan)
-        suspects = self.mirrors.snapshot.suspects_at(scan.header.stamp_s)
-        if suspects and odom_from_scan is not None:
-            doubtful |= (cut_scan(scan, suspects, pose) < scan.ranges_m) & ~walled
-        ranges_m[doubtful] = np.nan
-        return ranges_m
+        """Call it once a scan, in order: it remembers the glass that scans give away."""
+        walls, pose = self._walls_around(scan.header, seen)
+        unsure = self.mirrors.snapshot.suspects_at(scan.header.stamp_s)
+        in_odom = self.poses.odom_from(scan.header) is not None
+        return self._scan_suspects.correct(scan, walls, unsure, pose, in_odom)
 
-    def walls_around(self, sensor: Header, seen: Observation | None) -> tuple[list[Wall], NDArray]:
+    def _walls_around(self, sensor: Header, seen: Observation | None) -> tuple[list[Wall], NDArray]:
         """Walls, and the sensor's pose in their frame. Without poses, a fresh mask stands in for the map."""
         odom_from_sensor = self.poses.odom_from(sensor)
         if odom_from_sensor is not None:

@@ -6,7 +6,6 @@ from mirror_perception.detection.detector import Detector
 from mirror_perception.detection.resampling import shrink
 from mirror_perception.geometry.depth_correction import DepthCorrection
 from mirror_perception.geometry.frames import ColourFrame, DepthFrame, Header
-from mirror_perception.geometry.scan_correction import cut_scan
 from mirror_perception.geometry.scan_suspects import ScanSuspects
 from mirror_perception.messages import writing
 from mirror_perception.messages.colour import decode_colour
@@ -79,13 +78,11 @@ def corrections(scene: Workload, mirrors: int, repeats: int) -> dict[str, dict[s
         result.add_walls(walls, camera_pose)
         return result
 
-    suspects, scan = ScanSuspects(), scene.scan
-
-    def correct_scan() -> None:
-        suspects.beams(scan, cut_scan(scan, walls, lidar_pose) < scan.ranges_m, lidar_pose)
-
+    suspects = ScanSuspects()
     return {
         f"depth_filtered_{mirrors}_mirrors": timed(lambda: correction().filtered(), repeats),
         f"depth_filled_{mirrors}_mirrors": timed(lambda: correction().filled(), repeats),
-        f"scan_{mirrors}_mirrors": timed(correct_scan, repeats),
+        f"scan_{mirrors}_mirrors": timed(
+            lambda: suspects.correct(scene.scan, walls, [], lidar_pose), repeats
+        ),
     }

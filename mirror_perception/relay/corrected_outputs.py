@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from numpy.typing import NDArray
+
 from mirror_perception.geometry.frames import DepthFrame, Header, Scan
 from mirror_perception.messages import writing
 from mirror_perception.pipeline import Pipeline
@@ -21,6 +23,7 @@ class CorrectedOutputs:
     def __init__(self, pipeline: Pipeline, recent: Recent, sink: Sink, health: Health) -> None:
         self._pipeline, self._recent, self._sink, self._health = pipeline, recent, sink, health
         self._lines = {topic: WaitingLine() for topic in (SCAN, FILLED, FILTERED)}
+        self.last_scan: tuple[Scan, NDArray] | None = None  # with its corrected ranges
         # The node gives depth a thread of its own, so that no scan queues behind it.
         self.run_depth_job: Callable[[Callable[[], None]], None] = lambda job: job()
 
@@ -73,4 +76,5 @@ class CorrectedOutputs:
             ranges_m = self._pipeline.correct_scan(
                 scan, nearest(self._recent.observations, scan.header, FRESH_S)
             )
+        self.last_scan = scan, ranges_m
         self._sink.publish(topic, writing.scan(message, ranges_m))

@@ -4,7 +4,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mirror_perception.files import to_metres
+from mirror_perception.geometry.transforms import move
 from mirror_perception.geometry.wall import Wall
+from mirror_perception.relay.relay import Relay
 
 SIDE_CELLS = 1024
 REACH_M = 10.0
@@ -57,3 +60,21 @@ class FloorPlan:
             half = layer.reshape(SIDE_CELLS // 2, 2, -1, 2).max(axis=(1, 3))
             layer[:] = np.pad(half, SIDE_CELLS // 4)
         self._resolution_m *= 2
+
+
+def latest_sweep(relay: Relay) -> tuple[NDArray, NDArray, NDArray] | None:
+    """A sensor's origin and beam ends in the odometry frame, as measured and as corrected."""
+    pipeline, sent, depths = relay.pipeline, relay.corrected.last_scan, relay.recent.depths
+    if sent and (pose := pipeline.poses.odom_from(sent[0].header)) is not None:
+        scan, corrected_m = sent
+        ranges_m = np.stack([scan.ranges_m, corrected_m])
+        ranges_m[(ranges_m <= scan.min_range_m) | (ranges_m >= scan.max_range_m)] = np.nan
+        rays = scan.directions
+    elif depths and (pose := pipeline.poses.odom_from_camera(depths[-1].header)) is not None:
+        depth, row = depths[-1], depths[-1].camera.height // 2
+        ranges_m = to_metres(np.stack([depth.pixels[row], pipeline.correct_depth(depth, None).filled()[row]]))
+        rays = depth.camera.rays[row]
+    else:
+        return None
+    before_m, after_m = (move(pose, rays * each_m[:, None]) for each_m in ranges_m)
+    return pose[:3, 3], before_m, after_m

@@ -12,9 +12,7 @@ from numpy.typing import NDArray
 from mirror_perception.detection.detector import Detection
 from mirror_perception.detection.overlay import overlay
 from mirror_perception.errors import InputError
-from mirror_perception.files import to_metres
 from mirror_perception.geometry.frames import ColourFrame, Header
-from mirror_perception.geometry.transforms import move
 from mirror_perception.messages import writing
 from mirror_perception.messages.fields import Fields, read_header
 from mirror_perception.pipeline import Pipeline, load_detector
@@ -27,7 +25,7 @@ from mirror_perception.replay.bag_reader import Bag
 from mirror_perception.replay.bag_writer import BagWriter
 from mirror_perception.replay.discovery import choose_topics
 from mirror_perception.replay.findings import Findings
-from mirror_perception.replay.floor_plan import FloorPlan
+from mirror_perception.replay.floor_plan import FloorPlan, latest_sweep
 from mirror_perception.replay.mask_tracks import open_masks
 from mirror_perception.replay.player import Clock, Frame, Player
 from mirror_perception.replay.reading_ahead import Reading, detect_ahead
@@ -139,31 +137,3 @@ class Session:
         )
         if sweep := latest_sweep(self.relay):
             self.floor_plan.add(*sweep)
-
-
-def latest_sweep(relay: Relay) -> tuple[NDArray, NDArray, NDArray] | None:
-    """A sensor's origin and beam ends in the odometry frame, as measured and as corrected."""
-    pipeline = relay.pipeline
-    if (
-        relay.recent.scans
-        and (pose := pipeline.poses.odom_from((scan := relay.recent.scans[-1]).header)) is not None
-    ):
-        before, after = (
-            scan.directions
-            * np.where((ranges_m > scan.min_range_m) & (ranges_m < scan.max_range_m), ranges_m, np.nan)[
-                :, None
-            ]
-            for ranges_m in (scan.ranges_m, pipeline.correct_scan(scan, None))
-        )
-    elif (
-        relay.recent.depths
-        and (pose := pipeline.poses.odom_from_camera((depth := relay.recent.depths[-1]).header)) is not None
-    ):
-        row = depth.camera.height // 2
-        before, after = (
-            depth.camera.rays[row] * to_metres(pixels[row])[:, None]
-            for pixels in (depth.pixels, pipeline.correct_depth(depth, None).filled())
-        )
-    else:
-        return None
-    return pose[:3, 3], move(pose, before), move(pose, after)
