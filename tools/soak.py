@@ -53,6 +53,7 @@ def soak(duration_s: float, ros_arguments: list[str]) -> dict[str, float]:
         "malformed": 2 * rounds,
         "stalls": stalls,
         "settled_mb": memory_mb[0],
+        "halfway_mb": memory_mb[len(memory_mb) // 2],
         "most_mb": max(memory_mb),
         "last_mb": memory_mb[-1],
     }
