@@ -1,5 +1,7 @@
 """Faults in the input streams, on the relay that the node and replay share."""
 
+import weakref
+
 import numpy as np
 import pytest
 from rig import CAMERA, WEST, Rig, furnished_room, pane, straight
@@ -40,6 +42,14 @@ def send_depth(rig, depth, offset_s=0.0, frame=simulated.CAMERA_FRAME):
 
 def test_a_complete_set_up_has_no_problems(rig):
     assert not problems(rig.drive([HERE] * 2, 0.8))
+
+
+def test_a_picture_is_freed_once_its_mask_is_out(rig):
+    message = rig.send("image", writing.image(Header(rig.stamp_ns, simulated.CAMERA_FRAME), GREY, "rgb8"))
+    pixels = weakref.ref(message.data)
+    assert rig.relay.process_image(message)
+    del message
+    assert pixels() is None
 
 
 def test_millimetres_and_metres_give_the_same_plane():

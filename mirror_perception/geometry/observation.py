@@ -31,6 +31,11 @@ class Observation:
     def camera(self) -> Camera:
         return self.colour.camera
 
+    def without_colours(self) -> "Observation":
+        """Correcting depth and scans needs only the picture's shape, and eight pictures are up to 50 MB."""
+        blank = np.broadcast_to(np.uint8(0), self.colour.pixels.shape)
+        return replace(self, colour=replace(self.colour, pixels=blank))
+
     @cached_property
     def kept(self) -> list[Candidate]:
         return [candidate for candidate in self.candidates or [] if not candidate.rejected]

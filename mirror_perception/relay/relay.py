@@ -77,7 +77,7 @@ class Relay:
                 scan = nearest(scans + list(self.recent.scans), header, MAX_SKEW_S)
                 seen = self.pipeline.locate(colour, detection, self.recent.depth_for(colour, depths), scan)
             self.recent.count_late(header, MAX_MAPPING_LAG_S)
-            self.recent.observations.append(seen)
+            self.recent.observations.append(seen.without_colours())
             with self.health.timed("publish"):
                 self._publish_masks(seen, info)
             self.health.mark("mask")
