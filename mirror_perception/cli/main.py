@@ -30,7 +30,7 @@ def main() -> None:
 
 
 def _run_node(ros_arguments: list[str]) -> None:
-    """Apart from Typer, which would swallow ROS's `--`, and which a robot then need not have."""
+    """Apart from Typer, which would swallow ROS's `--`."""
     # Until the node is up there is nothing to close, and an engine build cannot be interrupted.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: os._exit(0))
