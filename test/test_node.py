@@ -27,11 +27,12 @@ from mirror_perception.messages.colour import decode_colour
 from mirror_perception.messages.depth import decode_depth
 from mirror_perception.messages.fields import read_header
 from mirror_perception.pipeline import load_detector
-from mirror_perception.relay.topics import IMAGE
+from mirror_perception.relay.topics import IMAGE, INPUTS
 from mirror_perception.replay.bag_reader import Bag
-from mirror_perception.ros.conversion import to_message
+from mirror_perception.ros.conversion import message_class, to_message
 from mirror_perception.ros.demo import play
 from mirror_perception.ros.probe import NODE_COMMAND, Probe
+from mirror_perception.ros.subscriptions import Subscriptions
 from mirror_perception.settings import Settings
 
 DOMAINS = itertools.count(os.getpid())
@@ -192,6 +193,17 @@ def test_the_newest_frame_wins(probe, views):
     probe.wait(lambda: masks and masks[-1].header == last.header, "the last frame")
     assert len(masks) < 25
     status(probe, lambda _, values: int(values["dropped"]) > 10)
+
+
+def test_a_backlog_of_scans_is_taken_whole_in_one_round(probe):
+    publisher, stamps = probe.node.create_publisher(message_class(INPUTS["scan"]), "scan", 20), []
+    Subscriptions(probe.node, lambda _, scan: stamps.append(scan.header.stamp.sec)).follow_publishers()
+    probe.wait(publisher.get_subscription_count, "a match")
+    for second in range(20):
+        publisher.publish(to_message(INPUTS["scan"], {"header": {"stamp": {"sec": second}}}))
+    time.sleep(0.5)
+    probe.wait(lambda: stamps, "a scan")
+    assert stamps == list(range(20))
 
 
 def test_a_silent_clock_and_a_dead_camera_are_named(probe):

@@ -54,13 +54,7 @@ class Subscriptions:
         """Receive what has come in on the COLLECTED topics. Call it before anything that needs them."""
         for role in COLLECTED:
             if role in self._open:
-                subscription = self._open[role][1]
-                for _ in range(QUEUE_DEPTHS.get(role, DEFAULT_QUEUE_DEPTH)):
-                    with subscription.handle:
-                        taken = subscription.handle.take_message(subscription.msg_type, False)
-                    if taken is None:
-                        break
-                    self._receive(role, taken[0])
+                self._drain(role)
 
     def close(self) -> None:
         for _, subscription in self._open.values():
@@ -70,6 +64,18 @@ class Subscriptions:
     def _on_message(self, role: str, message: Any) -> None:
         self.collect()
         self._receive(role, message)
+        # The executor takes one a round, so behind slow depth a deep queue would fill with stale messages.
+        if role != "depth":
+            self._drain(role)
+
+    def _drain(self, role: str) -> None:
+        (_, _, qos), subscription = self._open[role]
+        for _ in range(qos.depth):
+            with subscription.handle:
+                taken = subscription.handle.take_message(subscription.msg_type, False)
+            if taken is None:
+                break
+            self._receive(role, taken[0])
 
     def _choose(self, role: str) -> tuple[str, str, QoSProfile] | None:
         """Raw before compressed, which would cost the driver time."""
@@ -83,7 +89,7 @@ class Subscriptions:
     def _match(
         self, role: str, topic: str, type_name: str, offered: list[QoSProfile]
     ) -> tuple[str, str, QoSProfile]:
-        depths = {} if type_name == COMPRESSED_IMAGE else QUEUE_DEPTHS
+        depths = {} if (role, type_name) == ("image", COMPRESSED_IMAGE) else QUEUE_DEPTHS
         qos = QoSProfile(depth=depths.get(role, DEFAULT_QUEUE_DEPTH))
         if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offered):
             qos.reliability = ReliabilityPolicy.BEST_EFFORT
