@@ -19,7 +19,7 @@ FOOT_ERROR_M = 0.2  # a mask that spills onto the floor brings the foot this muc
 PARALLEL_COSINE = 0.995
 SKEWED_COSINE = 0.88
 MISSED_RIM_SHARE = 0.5
-IN_FAVOUR = (Verdict.REFLECTS, Verdict.SHOWS_ROBOT)
+IN_FAVOUR = tuple(verdict for verdict in Verdict if verdict.in_favour)
 
 
 class Guess(NamedTuple):
@@ -44,15 +44,16 @@ def other_planes(view: DepthView, region: NDArray, real: NDArray, tried: Wall | 
 
 
 def _guesses(view: DepthView, region: NDArray, real: NDArray, tried: Wall | None) -> Iterator[Guess]:
-    walls = []
+    walls: dict[Wall, NDArray] = {}  # largest first, each with the region as widened against it
     for wall in fit_wider_walls(view, region, real):
-        walls.append(wall)
-        if step_m := step_by_cheek_m(wall, view, whole := _widened(region, wall, view)):
+        walls[wall] = whole = _widened(region, wall, view)
+        if step_m := step_by_cheek_m(wall, view, whole):
             # A cheek skews the surround's plane, but does not turn it round a corner.
             sure = tried is None or tried.normal @ wall.normal > SKEWED_COSINE
             yield Guess(_stepped(wall, step_m), whole, (*IN_FAVOUR, Verdict.UNKNOWN) if sure else IN_FAVOUR)
-    for wall in walls[:1]:
-        whole, rim = _widened(region, wall, view), grow(region, 1) & ~region
+    if walls:
+        wall, whole = next(iter(walls.items()))
+        rim = grow(region, 1) & ~region
         if np.count_nonzero(whole & rim) > MISSED_RIM_SHARE * np.count_nonzero(rim):
             yield Guess(wall, whole)
         if MIN_STEP_M < abs(step_m := step_to_glass_m(wall, view, whole) or 0) < MAX_STEP_M:
