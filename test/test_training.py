@@ -130,6 +130,29 @@ def test_a_teacher_labels_the_frames_that_have_no_mask(views, small_checkpoint, 
     assert trainer.model.losses(taught).others > 0
 
 
+def test_a_folder_of_pictures_gets_its_share_of_the_draws(dataset, small_checkpoint, tmp_path):
+    folder = shutil.copytree(dataset / "image", tmp_path / "pictures/hall")
+    settings = {"teacher": str(small_checkpoint), "unlabelled": [str(folder.parent)], "unlabelled_share": 0.7}
+    trainer = small_trainer(dataset, tmp_path / "run", 2, **settings)
+    drawn = trainer.examples.choose(np.random.default_rng(0), 2000, trainer.difficulty.numpy())
+    places = [trainer.examples.shots.places[example] for example in drawn]
+    assert np.mean([clip[0].image.parent == folder for clip, _ in places]) == pytest.approx(0.7, abs=0.04)
+    trainer.run(0, lambda step, loss: None)
+    assert np.isfinite(logged(tmp_path / "run", "loss")).all()
+
+
+def test_unlabelled_pictures_need_a_teacher_and_may_not_be_held_out(dataset, small_checkpoint, tmp_path, cli):
+    other = shutil.copytree(dataset, tmp_path / "other")
+    train, teacher = ["train", dataset, "--out", tmp_path / "run"], ["--teacher", small_checkpoint]
+    for arguments, cause in [
+        (["--unlabelled", other / "image"], "needs a --teacher"),
+        ([*teacher, "--unlabelled", other / "image", "--val", other], "both for training and for validation"),
+        ([*teacher, "--unlabelled", tmp_path, "--val", other], "both for training and for validation"),
+        ([*teacher, "--unlabelled", tmp_path / "absent"], "not a folder of images"),
+    ]:
+        assert cause in cli(*train, *arguments, status=1)
+
+
 def test_a_named_depth_model_labels_frames_that_have_no_depth(dataset, tmp_path):
     from transformers import GLPNConfig, GLPNForDepthEstimation, GLPNImageProcessorPil
 

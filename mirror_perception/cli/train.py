@@ -1,3 +1,4 @@
+from os.path import commonpath
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -46,6 +47,12 @@ def train(
         str | None, _flag("depth_model", "A Hugging Face name or folder; labels frames that have no depth.")
     ] = None,
     teacher: Annotated[str | None, _flag("teacher", "A larger mirror_stream's file, to learn from.")] = None,
+    unlabelled: Annotated[
+        list[Path] | None, typer.Option(help="A folder of images for the teacher to label; repeatable.")
+    ] = None,
+    unlabelled_share: Annotated[
+        float | None, _flag("unlabelled_share", "Share of drawn frames that have no mask.", min=0, max=0.99)
+    ] = None,
     validate_every: Annotated[int | None, _flag("validate_every", "In steps.", min=1)] = None,
     workers: Annotated[int, typer.Option(min=0, help="Loader processes, to feed a GPU.")] = 0,
     seed: Annotated[int | None, _flag("seed", min=0)] = None,
@@ -54,9 +61,15 @@ def train(
     given = {name: flag for name, flag in locals().items() if flag is not None and hasattr(Recipe, name)}
     if steps and epochs:
         raise InputError("give --steps or --epochs, not both")
-    training, validation = ([str(path.resolve()) for path in paths] for paths in (datasets, val or []))
-    for shared in set(training) & set(validation):
-        raise InputError(f"{shared} is given both for training and for validation")
+    if unlabelled and not teacher:
+        raise InputError("--unlabelled needs a --teacher to label its images")
+    training, validation, pictures = (
+        [str(path.resolve()) for path in paths or []] for paths in (datasets, val, unlabelled)
+    )
+    for held_out in validation:
+        if held_out in training or any(commonpath([held_out, path]) in (held_out, path) for path in pictures):
+            raise InputError(f"{held_out} is given both for training and for validation")
+    given["unlabelled"] = pictures
     settings: dict[str, Any] = PRESETS.get(preset or "", {}) | given | ({"epochs": 0} if steps else {})
     recipe = Recipe(training, validation, options=dict(map(_parse_option, option or [])), **settings)
     if recipe.options and not recipe.fresh:

@@ -54,6 +54,14 @@ def read_dataset(root: Path) -> list[Clip]:
     return clips
 
 
+def read_unlabelled(folder: Path) -> list[Clip]:
+    """Every image in the folder and below it."""
+    paths = [path for below in sorted(folder.glob("**/")) for path in list_images(below)]
+    if not paths:
+        raise InputError(f"{folder} is not a folder of images")
+    return [[Frame(path, None, None)] for path in paths]
+
+
 def _stills(root: Path) -> Iterator[Clip]:
     for images, masks in STILL_LAYOUTS:
         if (root / images).is_dir() and (root / masks).is_dir():

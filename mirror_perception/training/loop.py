@@ -14,7 +14,7 @@ import torch
 from mirror_perception.detection.detector import Detector
 from mirror_perception.engines.torch_engine import TorchEngine
 from mirror_perception.errors import BackendError, InputError
-from mirror_perception.evaluation.datasets import Clip, read_dataset
+from mirror_perception.evaluation.datasets import Clip, read_dataset, read_unlabelled
 from mirror_perception.evaluation.scoring import score
 from mirror_perception.models.streaming import Batch, StreamingModel
 from mirror_perception.training.checkpoint import FILE_NAME, save_checkpoint
@@ -45,9 +45,10 @@ class Trainer:
         if recipe.teacher:
             self.teacher = Teacher(load_trained(recipe.teacher).to(self.device), model.frame_size)
         datasets = [self._with_depth(read_dataset(Path(path))) for path in recipe.datasets]
+        datasets += [read_unlabelled(Path(path)) for path in recipe.unlabelled]
         shots = Shots(datasets, recipe.supervision, model.learns_depth, with_unlabelled=bool(self.teacher))
         size = self.teacher.model.frame_size if self.teacher else model.frame_size
-        self.examples = Examples(shots, size, recipe.composites, recipe.mirror_share)
+        self.examples = Examples(shots, size, recipe.composites, recipe.mirror_share, recipe.unlabelled_share)
         self.steps = math.ceil(recipe.epochs * len(shots.kinds) / recipe.batch_size) or recipe.steps
         self.difficulty = torch.tensor(np.where(shots.kinds == MIRROR_FREE, 0.15, 1.0))
         self.optimizer = _optimizer(model, recipe)

@@ -29,6 +29,8 @@ class Recipe:
     supervision: Supervision = "masks"
     depth_model: str = ""
     teacher: str = ""
+    unlabelled: list[str] = field(default_factory=list)  # folders of pictures for the teacher to label
+    unlabelled_share: float = 0.11  # of all frames drawn, when mining
 
 
 _AS_PUBLISHED = {"fresh": True, "composites": 0.0, "mining": False}

@@ -14,7 +14,6 @@ from mirror_perception.training.compositing import paste_mirror, paste_picture, 
 from mirror_perception.training.shots import MIRROR, MIRROR_FREE, Shot, Shots
 from mirror_perception.training.transplanting import transplant, whole_mirror
 
-UNLABELLED_WEIGHT = 0.12
 HARD_LOSSES = np.array([0.4, 1.5, 1.5])
 TRANSPLANT_SHARE = 0.65
 SHAKEN_SHARE = 0.3
@@ -29,10 +28,16 @@ class Draw:
 
 class Examples(torch.utils.data.Dataset):
     def __init__(
-        self, shots: Shots, size: tuple[int, int], composites: float, mirror_share: float = 0.5
+        self,
+        shots: Shots,
+        size: tuple[int, int],
+        composites: float,
+        mirror_share: float = 0.5,
+        unlabelled_share: float = 0.0,
     ) -> None:
         self.shots, self.size, self.composites = shots, size, composites
-        self.shares = np.array([1 - mirror_share, mirror_share, UNLABELLED_WEIGHT])  # by kind
+        labelled = (1 - unlabelled_share) * np.array([1 - mirror_share, mirror_share])
+        self.shares = np.append(labelled, unlabelled_share)  # by kind
         self.has_mirror = shots.kinds == MIRROR
         # A frame from a data set with few of its kind counts for a little more.
         groups = len(self.shares) * shots.sources + shots.kinds

@@ -8,19 +8,6 @@ from mirror_perception.models.mirror_stream.network import MirrorStream
 from mirror_perception.models.streaming import Batch, StreamingModel
 
 TEACHER_SHARE = 0.5  # where there is a label too
-BLENDED_SHARE = 0.25
-
-
-def with_blends(batch: Batch) -> Batch:
-    """Some frames are faded into others and lose their labels: pictures that the student cannot memorise."""
-    count = int(BLENDED_SHARE * len(batch.frames))
-    if not count:
-        return batch
-    frames, masks = batch.frames.clone(), batch.masks.clone()
-    fade = torch.rand(count, 1, 1, 1, 1, device=frames.device) / 2
-    frames[:count] = frames[:count].float().lerp(frames[-count:].float(), fade).round().byte()
-    masks[:count] = -1
-    return batch._replace(frames=frames, masks=masks)
 
 
 class Teacher:
@@ -32,7 +19,6 @@ class Teacher:
     @torch.no_grad()
     def teach(self, batch: Batch) -> Batch:
         """From frames at the teacher's size to frames at the student's."""
-        batch = with_blends(batch)
         frame, given = batch.frames[:, 0], batch.masks[:, :1]
         seen = self.model.describe(frame)
         logits = self.model.decode(seen, self.model.empty_memory(frame))[0]
