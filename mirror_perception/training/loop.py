@@ -68,6 +68,7 @@ class Trainer:
             batch_size=None,
             sampler=self._draws(),
             num_workers=workers,
+            multiprocessing_context="fork" if workers else None,  # any other copies the kept frames
             pin_memory=self.device.type == "cuda",
         )
         losses, saved_at = [], time.monotonic()
