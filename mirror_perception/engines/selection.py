@@ -1,5 +1,6 @@
 """Picks a backend and loads a model on it."""
 
+import ctypes
 import importlib
 import logging
 from collections.abc import Callable
@@ -31,14 +32,22 @@ def build_engine(model: Path, backend: Backend = "auto") -> Path:
     return path
 
 
+def _require_gpu() -> None:
+    """Before TensorRT loads, since its library would hold 80 MB on a computer that cannot use it."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError as error:
+        raise BackendError("this computer has no NVIDIA driver") from error
+    importlib.import_module("mirror_perception.engines.cuda").device_name()
+
+
 def _first_that_works(backend: Backend, attempt: Callable[[ModuleType], Any]) -> Any:
     """Only `auto` falls back, and it says why."""
     reasons = []
     for name in FASTEST_FIRST if backend == "auto" else (backend,):
         try:
             if backend == "auto" and name == "tensorrt":
-                # First, since TensorRT's library would hold 80 MB on a computer that cannot use it.
-                importlib.import_module("mirror_perception.engines.cuda").device_name()
+                _require_gpu()
             result = attempt(importlib.import_module(f"mirror_perception.engines.{name}_engine"))
         except ImportError as error:
             reasons.append(f"{name}: {missing_dependency(error)}")
