@@ -15,6 +15,7 @@ ORIGIN_M = np.array([0, 0, 0.3])
 
 def test_the_robot_hits_the_mirror_without_the_pipeline_and_stops_with_it(cli, tmp_path):
     arguments = ("--closed-loop", ROOT / "config/nav2_costmaps.yaml", "--seed", LIFT_LOBBY, "--rooms", 1)
+    arguments += ("--frame-s", 0.1)  # so that a slow or busy computer gets the same drives
     summary = json.loads(cli("simulate", *arguments, "--samples", 2, "--bags", "--out", tmp_path, "--json"))
     assert summary["none"] == summary["invalidation"] == {"hit_mirror": 1}
     assert summary["full"] == {"stopped": 1} and summary["doorway"] == {"arrived": 1}

@@ -30,6 +30,12 @@ def simulate(
         ),
     ] = None,
     bags: Annotated[bool, typer.Option(help="Record each closed-loop drive, with true masks.")] = False,
+    frame_s: Annotated[
+        float | None,
+        typer.Option(
+            min=0.001, help="Seconds that a closed-loop frame takes; by default, as long as it does here."
+        ),
+    ] = None,
     model: ModelOption = None,
     backend: BackendOption = None,
     as_json: JsonOption = False,
@@ -52,7 +58,7 @@ def simulate(
     from mirror_perception.simulation.closed_loop.trial import summarise, try_room
 
     sources = mirror_sources(closed_loop)
-    rig = Rig(load_detector(parse_settings(model=model, backend=backend)), sources, samples)
+    rig = Rig(load_detector(parse_settings(model=model, backend=backend)), sources, samples, frame_s)
     out.mkdir(parents=True, exist_ok=True)
     results = []
     with (out / "rooms.jsonl").open("w") as log:

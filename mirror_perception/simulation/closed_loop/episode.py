@@ -36,6 +36,7 @@ class Rig:
     detector: Detector
     mirror_sources: list[Source]
     samples: int
+    frame_s: float | None = None
 
 
 class Episode:
@@ -48,7 +49,7 @@ class Episode:
     ) -> None:
         rng = np.random.default_rng(course.seed)
         self.course, self._log = course, log
-        self.navigator = Navigator(rig.detector, ROBOT, rig.mirror_sources, mode)
+        self.navigator = Navigator(rig.detector, ROBOT, rig.mirror_sources, mode, rig.frame_s)
         self.wheels = Wheels(course.start, rng)
         # Without a filter nobody looks at colour, so one light path a pixel will do.
         self._sensors = Sensors(course.room, ROBOT, rng, 1 if mode == "none" else rig.samples)

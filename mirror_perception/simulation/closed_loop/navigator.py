@@ -35,9 +35,16 @@ DEPTH_STRIDE = 4
 
 
 class Navigator:
-    """Also the relay's sink. Its clock is simulated, but each frame takes as long as it really did."""
+    """Also the relay's sink. On its simulated clock, a frame takes `frame_s`, or as long as it really did."""
 
-    def __init__(self, detector: Detector, robot: Robot, mirror_sources: list[Source], mode: Filter) -> None:
+    def __init__(
+        self,
+        detector: Detector,
+        robot: Robot,
+        mirror_sources: list[Source],
+        mode: Filter,
+        frame_s: float | None,
+    ) -> None:
         detector.reset()
         self.now_s, self.mode, self._robot = 0.0, mode, robot
         self.relay = Relay(Pipeline(Settings()), StreamDetector(detector), self, Health(lambda: self.now_s))
@@ -52,7 +59,7 @@ class Navigator:
         self._latest: dict[str, Any] = {}
         self._images: deque[Any] = deque(maxlen=1)
         self._raw_ranges_m = np.empty(0)
-        self.latency_s = 0.0
+        self._frame_s, self._latency_s = frame_s, frame_s or 0.0
 
     def reset_costmap(self) -> None:
         self.layers = {name: ObstacleLayer() for name in self._sources}
@@ -73,10 +80,10 @@ class Navigator:
 
     def update(self) -> NDArray:
         """Returns the combined grid."""
-        if self._images and self.now_s > read_header(self._images[0]).stamp_s + self.latency_s:
+        if self._images and self.now_s > read_header(self._images[0]).stamp_s + self._latency_s:
             start_s = time.perf_counter()
             self.relay.process_image(self._images.pop())
-            self.latency_s = time.perf_counter() - start_s
+            self._latency_s = self._frame_s or time.perf_counter() - start_s
         self.relay.corrected.release()
         self.relay.publish_walls()
         for name, sources in self._sources.items():
